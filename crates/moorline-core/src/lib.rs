@@ -1,0 +1,13 @@
+//! Every decision that Moorline makes, as plain functions and state machines.
+//!
+//! This crate has no sockets, files, clock or async. It serves the `moorline` crate, which is the
+//! stable interface; its own items may change in any release.
+
+pub mod address;
+mod error;
+pub mod message;
+pub mod origin;
+pub mod policy;
+pub mod text;
+
+pub use error::{Error, Result};

@@ -1,0 +1,5 @@
+//! JSON-RPC messages, read in exactly one way.
+
+mod wire;
+
+pub use wire::{Id, Outgoing, Role, ServerEvent};

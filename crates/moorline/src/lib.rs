@@ -1,0 +1,6 @@
+//! A guard for clients of the Model Context Protocol.
+
+mod store;
+mod transport;
+
+pub use moorline_core::{Error, Result};

@@ -1,0 +1,101 @@
+//! Replacing a file whole, one process at a time.
+
+use std::fs::{self, File, OpenOptions, TryLockError};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use same_file::Handle;
+
+/// How long to wait for another process. It covers a token refresh over a slow network.
+const PATIENCE: Duration = Duration::from_secs(45);
+
+/// The sole right to replace one file.
+///
+/// The file that takes the new content, `NAME.tmp`, is also the one that is locked. So nothing is
+/// left beside the target afterwards, and a kill at any point leaves the old content or the new.
+pub struct Transaction {
+    target: PathBuf,
+    draft_path: PathBuf,
+    draft: File,
+    committed: bool,
+}
+
+impl Transaction {
+    /// Waits for other writers of `path`, and blocks the thread meanwhile. A symbolic link is
+    /// followed, and an existing file keeps its mode.
+    pub fn begin(path: &Path) -> io::Result<Self> {
+        Self::open(path, OpenOptions::new())
+    }
+
+    /// Like [`Self::begin`], for a file that only its owner may read. Its folders are created.
+    pub fn begin_private(path: &Path) -> io::Result<Self> {
+        if let Some(folder) = path.parent() {
+            create_private_folder(folder)?;
+        }
+        Self::open(path, private_file())
+    }
+
+    fn open(path: &Path, mut options: OpenOptions) -> io::Result<Self> {
+        let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+        let draft_path = target.with_added_extension("tmp");
+        options.write(true).create(true).truncate(false);
+        let deadline = Instant::now() + PATIENCE;
+        while Instant::now() < deadline {
+            if draft_path.is_symlink() {
+                return Err(io::Error::other(format!("{} is a symbolic link; remove it", draft_path.display())));
+            }
+            let draft = options.open(&draft_path)?;
+            match draft.try_lock() {
+                // The previous holder may have renamed or removed the file that was just locked.
+                Ok(()) if Handle::from_path(&draft_path).ok() == Some(Handle::from_file(draft.try_clone()?)?) => {
+                    return Ok(Self { target, draft_path, draft, committed: false });
+                }
+                Ok(()) => {}
+                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(5)),
+                Err(TryLockError::Error(error)) => return Err(error),
+            }
+        }
+        Err(io::Error::new(io::ErrorKind::TimedOut, "another process has been writing it for too long"))
+    }
+
+    /// Replaces the file. Dropping the transaction instead leaves it as it was.
+    pub fn commit(mut self, content: &[u8]) -> io::Result<()> {
+        if let Ok(existing) = fs::metadata(&self.target) {
+            if existing.permissions().readonly() {
+                return Err(io::Error::new(io::ErrorKind::PermissionDenied, "the file is read-only"));
+            }
+            self.draft.set_permissions(existing.permissions())?;
+        }
+        self.draft.set_len(0)?;
+        self.draft.write_all(content)?;
+        self.draft.sync_all()?;
+        fs::rename(&self.draft_path, &self.target)?;
+        self.committed = true;
+        Ok(())
+    }
+}
+
+impl Drop for Transaction {
+    fn drop(&mut self) {
+        if !self.committed {
+            let _ = fs::remove_file(&self.draft_path);
+        }
+    }
+}
+
+/// Creates `folder` and its parents for the owner alone.
+pub(crate) fn create_private_folder(folder: &Path) -> io::Result<()> {
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(folder)
+}
+
+/// Options that create a file for the owner alone.
+pub(crate) fn private_file() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options
+}
