@@ -4,10 +4,13 @@
 //! stable interface; its own items may change in any release.
 
 pub mod address;
+pub mod condition;
 mod error;
 pub mod message;
 pub mod origin;
 pub mod policy;
+pub mod schema;
 pub mod text;
+pub mod version;
 
 pub use error::{Error, Result};
