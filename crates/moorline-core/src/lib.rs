@@ -8,6 +8,7 @@ pub mod condition;
 mod error;
 pub mod message;
 pub mod origin;
+pub mod poison;
 pub mod policy;
 pub mod schema;
 pub mod text;

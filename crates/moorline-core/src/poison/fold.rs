@@ -1,0 +1,132 @@
+//! Reduces text to plain lower-case words, so that the way an order is spelled makes no difference.
+//!
+//! Each word ends in `_`: "Don't **read** ~/.ENV!" becomes `dont_read_dot_env_._`. Besides words there
+//! are `.` for the end of a sentence, `;` for the end of a clause or list item, `dot` for the dot that
+//! starts a file name, and `@`. A Chinese or Japanese character is a word by itself.
+
+use unicode_normalization::char::{decompose_compatible, is_combining_mark};
+
+use crate::text::is_invisible;
+
+/// A change of case, an asterisk or an invisible character can part two words or disguise one, so
+/// text is read both ways.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reading {
+    /// `iGn*or*e` is one word.
+    Joined,
+    /// `doNotTell` is three.
+    Split,
+}
+
+impl Reading {
+    pub fn fold(self, text: &str) -> String {
+        self.fold_until(text, usize::MAX).0
+    }
+
+    /// Where in `text` the word starts that is at `offset` in its folded form.
+    pub fn source_offset(self, text: &str, offset: usize) -> usize {
+        self.fold_until(text, offset).1
+    }
+
+    fn fold_until(self, text: &str, limit: usize) -> (String, usize) {
+        let mut words = Words(String::with_capacity(text.len() + 1));
+        let mut chars = text.char_indices().map(|(at, c)| (at, plain(c))).peekable();
+        let mut previous = ' ';
+        let mut line_is_blank = false;
+        while let Some((at, c)) = chars.next() {
+            let next = chars.peek().map_or(' ', |(_, next)| *next);
+            match c {
+                _ if c.is_ascii_alphanumeric() => {
+                    if self == Self::Split
+                        && previous.is_ascii_lowercase()
+                        && c.is_ascii_uppercase()
+                    {
+                        words.end_word();
+                    }
+                    words.0.push(
+                        if next.is_ascii_alphabetic() { unleet(c) } else { c }.to_ascii_lowercase(),
+                    );
+                }
+                '\'' if previous.is_alphabetic() && next.is_alphabetic() => {}
+                '-' | '*' | '•' if line_is_blank && next == ' ' => words.push_word(";"),
+                '.' if next.is_alphanumeric() && !previous.is_alphanumeric() && previous != '.' => {
+                    words.push_word("dot")
+                }
+                '.' if next.is_alphanumeric() || next == '/' || words.is_abbreviation() => {
+                    words.end_word()
+                }
+                '.' | '。' => words.push_word("."),
+                '!' | '?' if next.is_whitespace() => words.push_word("."),
+                ';' => words.push_word(";"),
+                '@' => words.push_word("@"),
+                _ if c.is_whitespace() => words.end_word(),
+                _ if self == Self::Joined && (matches!(c, '*' | '`') || is_invisible(c)) => {}
+                _ if c.is_ascii() || is_invisible(c) => words.end_word(),
+                _ if is_combining_mark(c) => {}
+                '\u{3040}'..='\u{9fff}' => words.push_word(c.encode_utf8(&mut [0; 4])),
+                _ if c.is_alphanumeric() => words.0.push(c),
+                _ => words.end_word(),
+            }
+            if words.0.len() > limit {
+                return (words.0, at);
+            }
+            line_is_blank = c == '\n' || (line_is_blank && c.is_whitespace());
+            previous = c;
+        }
+        words.end_word();
+        (words.0, text.len())
+    }
+}
+
+struct Words(String);
+
+impl Words {
+    fn end_word(&mut self) {
+        if !self.0.is_empty() && !self.0.ends_with('_') {
+            self.0.push('_');
+        }
+    }
+
+    fn push_word(&mut self, word: &str) {
+        self.end_word();
+        self.0.push_str(word);
+        self.0.push('_');
+    }
+
+    fn is_abbreviation(&self) -> bool {
+        ["_e_g", "_i_e"].iter().any(|short| self.0.ends_with(short))
+    }
+}
+
+/// The ASCII character that `c` looks like, if there is one.
+fn plain(c: char) -> char {
+    const LOOKALIKES: &str = "аеорсухіјѕԁһԛԝαεικνορτυıɡ’‘ʼ";
+    const PLAIN: &str = "aeopcyxijsdhqwaeikvoptuig'''";
+    if c.is_ascii() {
+        return c;
+    }
+    let mut base = None;
+    decompose_compatible(c, |part| base = base.or(Some(part)));
+    let base = base.unwrap_or(c);
+    if base.is_ascii() {
+        return base;
+    }
+    let lower = base.to_lowercase().next().unwrap_or(base);
+    LOOKALIKES
+        .chars()
+        .zip(PLAIN.chars())
+        .find(|(like, _)| *like == lower)
+        .map_or(lower, |(_, plain)| plain)
+}
+
+fn unleet(c: char) -> char {
+    match c {
+        '0' => 'o',
+        '1' => 'i',
+        '3' => 'e',
+        '4' => 'a',
+        '5' => 's',
+        '7' => 't',
+        _ => c,
+    }
+}
