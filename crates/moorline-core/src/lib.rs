@@ -10,6 +10,7 @@ pub mod message;
 pub mod origin;
 pub mod poison;
 pub mod policy;
+pub mod route;
 pub mod schema;
 pub mod text;
 pub mod version;

@@ -1,5 +1,6 @@
 //! A guard for clients of the Model Context Protocol.
 
+mod net;
 mod store;
 mod transport;
 

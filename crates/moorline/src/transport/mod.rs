@@ -1,12 +1,16 @@
 //! The transports. Each moves raw messages between a server and two bounded queues, and leaves
 //! every decision about them to the guard.
 
+mod remote;
+
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use moorline_core::message::{Outgoing, ServerEvent};
 use tokio::sync::mpsc;
+
+pub(crate) use remote::open_remote;
 
 /// A transport's end of the queues. Once `outgoing` is closed, the transport takes leave of the
 /// server within a few seconds and returns.

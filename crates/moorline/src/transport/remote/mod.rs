@@ -1,0 +1,33 @@
+//! The two transports over HTTP, and what they share.
+
+mod events;
+mod exchanges;
+mod server;
+mod sse;
+mod streamable;
+
+use std::sync::Arc;
+
+use moorline_core::Result;
+use moorline_core::origin::ApprovedUrl;
+use moorline_core::policy::RemoteKind;
+use tokio::task::JoinHandle;
+
+use super::{Context, Port};
+use crate::net::Client;
+use server::Server;
+
+/// Looks up and checks the server's addresses, and starts its transport. The first connection is
+/// made when the first message comes.
+pub(crate) async fn open_remote(
+    approved: ApprovedUrl,
+    context: Context,
+    port: Port,
+) -> Result<JoinHandle<()>> {
+    let kind = approved.binding().kind;
+    let server = Arc::new(Server::new(Client::open(approved, context).await?, port.events)?);
+    Ok(match kind {
+        RemoteKind::Http => tokio::spawn(streamable::run(server, port.outgoing)),
+        RemoteKind::Sse => tokio::spawn(sse::run(server, port.outgoing)),
+    })
+}
