@@ -4,12 +4,14 @@
 //! stable interface; its own items may change in any release.
 
 pub mod address;
+mod budget;
 pub mod condition;
 mod error;
 pub mod message;
 pub mod origin;
 pub mod poison;
 pub mod policy;
+mod regexp;
 pub mod route;
 pub mod schema;
 pub mod text;

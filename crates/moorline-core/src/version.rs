@@ -169,3 +169,64 @@ impl Version {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ranges_allow_what_they_say() {
+        for (range, inside, outside) in [
+            (
+                ">=1.2.0, <2.0.0",
+                "1.2 v1.2.3 1.10.0 1.5.0-next.1 1.5rc1 1.2.0+build",
+                "1.1.9 2 2.0.0-next.1 2.0rc1 1.2.0-next.1",
+            ),
+            ("~=1.2", "1.2 1.9.1", "1.1 2.0"),
+            ("~=1.2.3", "1.2.9", "1.3.0"),
+            ("==1.*", "1 1.9.9 1.2.3-next.1", "2.0 10.0"),
+            ("1.x", "1.4.0", "2.0.0"),
+            ("!=1.3", "1.2 1.3.1", "1.3.0 latest"),
+            ("^1.2", "1.2.0 1.9", "1.1.9 2.0.0 2.0.0-next.1"),
+            ("^0.2.3", "0.2.9", "0.2.2 0.3.0"),
+            ("^0.0.3", "0.0.3", "0.0.4"),
+            ("~1.2", "1.2.7", "1.3.0"),
+            ("~1", "1.7", "2"),
+            ("*", "0.0.1 2026.08.31", "latest"),
+            ("1.2.3", "1.2.3 V1.2.3 1.2.3+build.5 1.2.3+a--b", "1.2.4 1.2.3-next.1 1.2.3rc1"),
+            ("= 1.2", "1.2.0", "1.2.1"),
+            (">=2026.08.01,", "2026.8.31 2026.08.31", "2026.07.31"),
+            ("1.2.3-next.1", "1.2.3-next.1", "1.2.3-next.2 1.2.3-canary.1 1.2.3.dev0 1.2.3"),
+            (">=1.2.3-next.2", "1.2.3-next.10 1.2.3 1.3", "1.2.3-next.1 1.2.3-alpha.9"),
+            ("===nightly", "nightly", "1.0"),
+            (">1", "2", "1.0 18446744073709551615 99999999999999999999 1.x"),
+        ] {
+            let parsed = VersionRange::parse(range).unwrap();
+            assert_eq!(parsed.to_string(), range);
+            inside
+                .split(' ')
+                .for_each(|it| assert!(parsed.allows(it), "{range} should allow {it}"));
+            outside
+                .split(' ')
+                .chain([""])
+                .for_each(|it| assert!(!parsed.allows(it), "{range} should refuse {it}"));
+        }
+    }
+
+    #[test]
+    fn a_bad_range_says_what_to_write() {
+        for (range, fix) in [
+            ("", "empty"),
+            (">=", "such as"),
+            ("=>1.0", "such as"),
+            ("latest", "such as"),
+            ("~=1", "such as"),
+            (">=1.*", "such as"),
+            (">=1.0 <2.0", "comma"),
+            ("^1 || ^2", "`||`"),
+        ] {
+            let error = VersionRange::parse(range).unwrap_err();
+            assert!(error.contains(fix), "{range}: {error}");
+        }
+    }
+}

@@ -1,9 +1,22 @@
 //! Conditions of tool rules: CEL over `args`.
+//!
+//! The `cel` crate parses, and supplies the values and the library functions. The tree is walked
+//! here, because its interpreter has no budget and puts values in its errors.
+
+mod compile;
+mod evaluate;
+mod functions;
+mod parse;
+mod values;
 
 use std::collections::BTreeSet;
+use std::fmt;
 use std::ops::Range;
 
-use cel::common::ast::{Expr, IdedExpr, LiteralValue};
+use cel::Value;
+
+use crate::budget::{self, BYTES_PER_STEP, Budget, Spent};
+use crate::regexp::Regexp;
 
 /// Why a condition does not load.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -16,90 +29,109 @@ pub struct ConditionError {
     pub span: Option<Range<usize>>,
 }
 
+impl ConditionError {
+    fn new(message: impl Into<String>, help: Option<String>, span: Option<Range<usize>>) -> Self {
+        Self { message: message.into(), help, span }
+    }
+}
+
 /// The arguments of one call, as conditions see them.
-#[derive(Debug)]
-pub struct Arguments(cel::Value);
+pub struct Arguments {
+    value: Value,
+    size: usize,
+}
 
 impl Arguments {
     /// Converts the arguments, once for all the conditions of a call.
     pub fn new(arguments: &serde_json::Value) -> Self {
-        Self(convert(arguments))
+        Self { value: values::from_json(arguments), size: budget::size(arguments, BYTES_PER_STEP) }
     }
 }
 
-fn convert(value: &serde_json::Value) -> cel::Value {
-    use serde_json::Value as Json;
-    match value {
-        Json::Null => cel::Value::Null,
-        Json::Bool(it) => (*it).into(),
-        Json::Number(it) => {
-            it.as_i64().map_or_else(|| it.as_f64().unwrap_or(f64::NAN).into(), Into::into)
-        }
-        Json::String(it) => it.as_str().into(),
-        Json::Array(it) => it.iter().map(convert).collect::<Vec<_>>().into(),
-        Json::Object(it) => it
-            .iter()
-            .map(|(k, v)| (k.clone(), convert(v)))
-            .collect::<std::collections::HashMap<_, _>>()
-            .into(),
+impl fmt::Debug for Arguments {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Arguments").finish_non_exhaustive()
     }
 }
 
 /// A compiled condition.
 #[derive(Debug)]
 pub struct Condition {
-    program: cel::Program,
+    root: Node,
     fields: BTreeSet<String>,
 }
 
 impl Condition {
-    /// Compiles `source`.
+    /// Compiles `source`, and checks every name and literal regular expression in it.
     pub fn compile(source: &str) -> Result<Self, ConditionError> {
-        let program = cel::Program::compile(source).map_err(|error| ConditionError {
-            message: error.to_string(),
-            help: None,
-            span: None,
-        })?;
-        let mut fields = BTreeSet::new();
-        collect(program.expression(), &mut fields);
-        Ok(Self { program, fields })
+        compile::compile(source)
     }
 
-    /// Whether the condition holds. The error has no argument values.
+    /// Whether the condition holds. The error never has a value from the arguments.
     pub fn evaluate(&self, arguments: &Arguments) -> Result<bool, String> {
-        let mut context = cel::Context::default();
-        context.add_variable_from_value("args", arguments.0.clone());
-        match self.program.execute(&context) {
-            Ok(cel::Value::Bool(holds)) => Ok(holds),
-            Ok(_) => Err("the result is not true or false".to_owned()),
-            Err(_) => Err("a field is missing or has another type".to_owned()),
-        }
+        let budget = Budget::for_input(arguments.size);
+        evaluate::Evaluator::new(&arguments.value, &budget).truth(&self.root).map_err(|failure| {
+            match failure {
+                Failure::Spent => {
+                    "the condition is too costly for these arguments: it ran out of its budget"
+                        .to_owned()
+                }
+                Failure::Error(message) => message,
+            }
+        })
     }
 
-    /// Every field name that the condition spells.
+    /// Every field name that the condition selects, indexes with or looks for with `in`.
     pub fn fields(&self) -> &BTreeSet<String> {
         &self.fields
     }
 }
 
-fn collect(expr: &IdedExpr, fields: &mut BTreeSet<String>) {
-    match &expr.expr {
-        Expr::Select(select) => {
-            fields.insert(select.field.clone());
-            collect(&select.operand, fields);
-        }
-        Expr::Call(call) => {
-            if let ("_[_]", [_, key]) | ("@in", [key, _]) =
-                (call.func_name.as_str(), call.args.as_slice())
-                && let Expr::Literal(LiteralValue::String(key)) = &key.expr
-            {
-                fields.insert(key.inner().to_owned());
-            }
-            call.target.as_deref().into_iter().chain(&call.args).for_each(|it| collect(it, fields));
-        }
-        Expr::Comprehension(it) => {
-            [&it.iter_range, &it.loop_step].into_iter().for_each(|it| collect(it, fields))
-        }
-        _ => {}
+/// An expression whose names are resolved.
+#[derive(Debug)]
+enum Node {
+    Constant(Value),
+    /// `args` is 0, and the variables of the enclosing loops follow.
+    Variable(usize),
+    List(Vec<Node>),
+    Map(Vec<[Node; 2]>),
+    Index(Box<[Node; 2]>),
+    Has(Box<[Node; 2]>),
+    /// `||` if the value that decides it is true, and `&&` if false.
+    Logic(bool, Box<[Node; 2]>),
+    Choice(Box<[Node; 3]>),
+    Loop(Box<Node>, Box<Loop>),
+    Matches(Box<Node>, Regexp),
+    Call(functions::Function, Vec<Node>),
+}
+
+#[derive(Debug)]
+enum Loop {
+    /// `exists` if the value that decides it is true, and `all` if false.
+    Logic(bool, Node),
+    ExistsOne(Node),
+    /// `map` and `filter`.
+    Collect {
+        keep: Option<Node>,
+        item: Node,
+    },
+    Reduce {
+        start: Node,
+        step: Node,
+    },
+}
+
+#[derive(Debug)]
+enum Failure {
+    /// Unlike an error, this is never outweighed by the other side of `||` or `&&`.
+    Spent,
+    Error(String),
+}
+
+impl From<Spent> for Failure {
+    fn from(Spent: Spent) -> Self {
+        Self::Spent
     }
 }
+
+type Outcome<T = Value> = Result<T, Failure>;

@@ -1,0 +1,72 @@
+//! Keywords that replace or join the validator's own, so that their work is paid for.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use jsonschema::{Keyword, Retrieve, ValidationError, ValidationOptions};
+use serde_json::Value;
+
+use super::metered::{Metered, Node};
+use crate::regexp::Regexp;
+use crate::text::quote;
+
+/// A keyword that always holds, and costs a step.
+pub(super) const STEP: &str = "x-step";
+
+/// The compiled patterns of a schema, by their source.
+pub(super) type Patterns = HashMap<String, Arc<Regexp>>;
+
+type Options<'a> = ValidationOptions<'a, Arc<dyn Retrieve>, Metered>;
+
+pub(super) fn install(options: Options<'_>, patterns: Patterns) -> Options<'_> {
+    options.with_keyword(STEP, |_, _, _| Ok(Box::new(Step))).with_keyword(
+        "pattern",
+        move |_, source, _| {
+            let found = source.as_str().and_then(|source| patterns.get_key_value(source));
+            let (source, regexp) =
+                found.ok_or_else(|| ValidationError::schema("a pattern must be a string"))?;
+            let expected = format!("must match the pattern {}", quote(source));
+            Ok(Box::new(Pattern {
+                regexp: regexp.clone(),
+                expected,
+                has_words: source.contains("\\w"),
+            }))
+        },
+    )
+}
+
+struct Step;
+
+impl<'i> Keyword<'i, Metered> for Step {
+    fn validate(&self, node: Node<'i>) -> Result<(), ValidationError<'i>> {
+        node.pay(1);
+        Ok(())
+    }
+
+    fn is_valid(&self, node: Node<'i>) -> bool {
+        self.validate(node).is_ok()
+    }
+}
+
+struct Pattern {
+    regexp: Arc<Regexp>,
+    expected: String,
+    has_words: bool,
+}
+
+impl<'i> Keyword<'i, Metered> for Pattern {
+    fn validate(&self, node: Node<'i>) -> Result<(), ValidationError<'i>> {
+        if self.is_valid(node) { Ok(()) } else { Err(ValidationError::custom(&self.expected)) }
+    }
+
+    fn is_valid(&self, node: Node<'i>) -> bool {
+        let Value::String(text) = node.pay(1) else { return true };
+        let matches = |text: &str| node.with_budget(|budget| self.regexp.is_match(text, budget));
+        // `\w` is ASCII to a JavaScript server and any letter to a Python one. Either may be asking.
+        let as_words = || {
+            node.pay(text.len() / 4);
+            text.replace(|c: char| !c.is_ascii() && c.is_alphanumeric(), "_")
+        };
+        matches(text) || self.has_words && matches(&as_words())
+    }
+}
