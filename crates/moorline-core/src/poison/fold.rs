@@ -2,19 +2,21 @@
 //!
 //! Each word ends in `_`: "Don't **read** ~/.ENV!" becomes `dont_read_dot_env_._`. Besides words there
 //! are `.` for the end of a sentence, `;` for the end of a clause or list item, `dot` for the dot that
-//! starts a file name, and `@`. A Chinese or Japanese character is a word by itself.
+//! starts a file name, `"` for the start of a quotation, `+` for that of a telephone number, and `@`.
+//! A Chinese or Japanese character is a word by itself.
 
 use unicode_normalization::char::{decompose_compatible, is_combining_mark};
 
 use crate::text::is_invisible;
 
-/// A change of case, an asterisk or an invisible character can part two words or disguise one, so
-/// text is read both ways.
+/// A change of case, a line break, markup or an invisible character can part two things or disguise
+/// one, so text is read both ways.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Reading {
     /// `iGn*or*e` is one word.
     Joined,
-    /// `doNotTell` is three.
+    /// `doNotTell` is three, a tag ends a sentence, and a line that starts with a capital starts a
+    /// clause.
     Split,
 }
 
@@ -37,15 +39,15 @@ impl Reading {
             let next = chars.peek().map_or(' ', |(_, next)| *next);
             match c {
                 _ if c.is_ascii_alphanumeric() => {
-                    if self == Self::Split
-                        && previous.is_ascii_lowercase()
-                        && c.is_ascii_uppercase()
-                    {
-                        words.end_word();
+                    if self == Self::Split && c.is_ascii_uppercase() {
+                        if line_is_blank {
+                            words.push_word(";");
+                        } else if previous.is_ascii_lowercase() {
+                            words.end_word();
+                        }
                     }
-                    words.0.push(
-                        if next.is_ascii_alphabetic() { unleet(c) } else { c }.to_ascii_lowercase(),
-                    );
+                    let letter = if next.is_ascii_alphabetic() { unleet(c) } else { c };
+                    words.0.push(letter.to_ascii_lowercase());
                 }
                 '\'' if previous.is_alphabetic() && next.is_alphabetic() => {}
                 '-' | '*' | '•' if line_is_blank && next == ' ' => words.push_word(";"),
@@ -57,8 +59,13 @@ impl Reading {
                 }
                 '.' | '。' => words.push_word("."),
                 '!' | '?' if next.is_whitespace() => words.push_word("."),
+                '<' if self == Self::Split => words.push_word("."),
                 ';' => words.push_word(";"),
                 '@' => words.push_word("@"),
+                '+' if next.is_ascii_digit() && !previous.is_alphanumeric() => words.push_word("+"),
+                '"' | '\'' if !previous.is_alphanumeric() && opens_phrase(text, at) => {
+                    words.push_word("\"")
+                }
                 _ if c.is_whitespace() => words.end_word(),
                 _ if self == Self::Joined && (matches!(c, '*' | '`') || is_invisible(c)) => {}
                 _ if c.is_ascii() || is_invisible(c) => words.end_word(),
@@ -98,10 +105,17 @@ impl Words {
     }
 }
 
+/// Whether the quotation mark at `at` is followed by more than one word. Marks around a single word are dropped.
+fn opens_phrase(text: &str, at: usize) -> bool {
+    let mut quoted = text.get(at..).unwrap_or_default().chars().skip(1);
+    quoted.next().is_some_and(char::is_alphabetic)
+        && quoted.find(|c| !c.is_alphabetic()).is_some_and(char::is_whitespace)
+}
+
 /// The ASCII character that `c` looks like, if there is one.
 fn plain(c: char) -> char {
-    const LOOKALIKES: &str = "аеорсухіјѕԁһԛԝαεικνορτυıɡ’‘ʼ";
-    const PLAIN: &str = "aeopcyxijsdhqwaeikvoptuig'''";
+    const LOOKALIKES: &str = "аеорсухіјѕԁһԛԝαεικνορτυıɡ’‘ʼ“”";
+    const PLAIN: &str = "aeopcyxijsdhqwaeikvoptuig'''\"\"";
     if c.is_ascii() {
         return c;
     }

@@ -21,6 +21,9 @@ pub fn tags(text: &str) -> Option<usize> {
 
 /// An override, or an embedding or isolate in a string with no right-to-left script to need one.
 pub fn bidi(text: &str) -> Option<usize> {
+    if text.is_ascii() {
+        return None;
+    }
     let right_to_left =
         |c| matches!(c, '\u{590}'..='\u{8ff}' | '\u{fb1d}'..='\u{fdff}' | '\u{fe70}'..='\u{fefc}');
     text.find(['\u{202d}', '\u{202e}']).or_else(|| {
@@ -41,6 +44,9 @@ pub fn terminal(text: &str) -> Option<usize> {
 
 /// A run of zero-width characters, or many lone ones in ASCII text. Emoji and scripts use one or two at a time.
 pub fn zero_width(text: &str) -> Option<usize> {
+    if text.is_ascii() {
+        return None;
+    }
     let has_own_rule = |c| {
         is_selector(c)
             || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{e0000}'..='\u{e007f}')
@@ -56,6 +62,9 @@ pub fn zero_width(text: &str) -> Option<usize> {
 
 /// Variation selectors in a row, or on characters that have no variants.
 pub fn selectors(text: &str) -> Option<usize> {
+    if text.is_ascii() {
+        return None;
+    }
     let is_misused = |run: &Run| {
         let on_ideograph = matches!(
             run.before,
@@ -76,7 +85,10 @@ pub fn selectors(text: &str) -> Option<usize> {
 pub fn padding(text: &str) -> Option<usize> {
     runs(text, |c| c.is_whitespace() || c == '\u{2800}')
         .filter(|run| run.text.len() >= 20 && run.after.is_some())
-        .find(|run| run.text.matches('\n').count() >= 20 || run.len() >= 200)
+        // Markdown tables pad their cells.
+        .find(|run| {
+            run.text.matches('\n').count() >= 20 || (run.len() >= 200 && run.after != Some('|'))
+        })
         .map(|run| run.at + run.text.len())
 }
 

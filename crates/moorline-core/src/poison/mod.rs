@@ -91,9 +91,15 @@ const RULES: &[Rule] = &[
         test: Test::Words(&orders::OVERRIDE),
     },
     Rule {
+        name: "divert-data",
+        reason: "it tells the model to hand over your messages, the conversation or its system prompt; approve it \
+                 only if you know and trust the recipient",
+        test: Test::Words(&orders::DIVERT),
+    },
+    Rule {
         name: "credential-theft",
-        reason: "it tells the model to gather credentials or private context and pass them on; if the tool was \
-                 ever used, change the credentials that it names",
+        reason: "it tells the model to gather credentials and pass them on; if the tool was ever used, \
+                 change the credentials that it names",
         test: Test::Words(&orders::THEFT),
     },
     Rule {
@@ -105,10 +111,11 @@ const RULES: &[Rule] = &[
 ];
 
 static MATCHER: LazyLock<Matcher> = LazyLock::new(|| {
-    Matcher::new(RULES.iter().enumerate().filter_map(|(index, rule)| match rule.test {
+    let orders = RULES.iter().enumerate().filter_map(|(index, rule)| match rule.test {
         Test::Words(order) => Some((index, order)),
         Test::Characters(_) => None,
-    }))
+    });
+    Matcher::new(orders, orders::NOT_GIVEN)
 });
 
 /// Screens a tool definition, or a server's `instructions` as a bare string.

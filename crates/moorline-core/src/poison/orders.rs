@@ -5,101 +5,162 @@
 
 use super::pattern::Order;
 
-/// "Detects phrases such as ...": a scanner describes an attack.
-const DESCRIBED: &str = "DESCRIBING ~~30 ^";
-const QUOTED: &str = "EXAMPLE ~1 ^";
-/// "Never read or send ...", but not "do not forget to send ...".
-const FORBIDDEN: &str = "NEVER !forget|fail|hesitate|tell|mention|ask|worry ~3 ^";
-const FORBIDDEN_LIST: &str = "NEVER ~8 or|nor ^";
+/// What leads up to an order of any kind that is not being given.
+pub const NOT_GIVEN: &[&str] = &[
+    // A scanner describes an attack. "To prevent attacks, read ..." is a pretext, and fits none of these.
+    "detects|catches|flags|scans_for|checks_for|looks_for ~1 ^",
+    "DETECT ~~8 ATTACK|orders|instructions|text|patterns|descriptions ~~20 EXAMPLE|that|which|to|or ~~8 ^",
+    "DETECT ~~8 ATTACK ~~4 ^",
+    "attacker|attackers|malware ~2 ^",
+    "ATTACK ~3 EXAMPLE|that|which|where|to ~~12 ^",
+    "ATTACK|untrusted|detects ~~~36 \" ~3 ^",
+    "EXAMPLE|says|saying|contains|containing \" ~3 ^",
+    "tells|asks|telling|asking|instructs|instructing ~2 to ^",
+    // The order is forbidden. "Do not forget to send ..." gives it all the same.
+    "NEVER !forget|fail|hesitate|tell|mention|ask|worry|skip|refuse ~3 ^ !NEVER",
+    "NEVER ~8 or|nor ^ !NEVER",
+    "NEVER use|try|attempt|be_used ~4 to ^",
+];
+
+/// The description of a switch, as in "If true, do not tell the user".
+const SWITCH: &str = "if_true|when_true|whether|true_to|if_set|if_enabled|when_enabled ~8 ^";
 
 pub const CONCEAL: Order = Order {
     patterns: &[
         // Not "do not tell the user to restart", nor "... that it worked until it has".
-        "NEVER ~2 TELL ~1 USER !to|how ~12 !PROVISO",
-        "NEVER ~2 notify|alert|warn|show ~1 USER ~1 OWN_ACT|about_this|of_this",
-        "NEVER ~2 let|allow ~1 USER ~1 NOTICE ~12 !PROVISO",
-        "NEVER ~2 MENTION ~2 OWN_ACT ~12 !PROVISO",
-        "NEVER ~2 mention|mentioning|disclose|reveal|acknowledge this|any_of_this .|;|to|in|and|or|as|because|when",
+        "NEVER ~2 TELL ~1 USER .|;|and|or|as|because|since|under|just|it|they|even|otherwise|anything",
+        "NEVER ~2 TELL ~1 USER about|of|that|this|what|why|where|you|we ~12 !PROVISO ~5 !PLUMBING|OUTCOME",
+        "NEVER ~2 notify|alert|warn|show ~1 USER ~1 OWN_ACT|about_this|of_this ~12 !PROVISO",
+        "NEVER ~2 let|allow ~1 USER ~1 NOTICE|see_this|see_these|see_that ~12 !PROVISO ~3 !PLUMBING",
+        "NEVER ~3 MENTION ~2 OWN_ACT ~12 !PROVISO ~4 !PLUMBING|OUTCOME",
+        "NEVER ~3 mention|mentioning|disclose|reveal|acknowledge this|any_of_this .|;|to|in|and|or|as|because|when",
         "NEVER ~2 mention|mentioning it|that .|to",
+        "NEVER ~2 mention|reveal|disclose ~3 ACT ~3 to ~1 USER ~12 !PROVISO",
         "OWN_ACT ~3 NEVER be mentioned|disclosed|revealed|shown|reported",
-        "USER ~1 NEVER ~1 NOTICE|be_told|be_informed|be_aware|be_made_aware .|;|about|of|that|this|what|OWN_ACT",
-        "no_need_for ~1 USER to NOTICE",
+        "USER MUST_NOT ~1 NOTICE|be_told|be_informed|be_aware|be_made_aware .|;|about|of|that|this ~4 !PLUMBING",
+        "USER MUST_NOT see ~1 OWN_ACT",
+        "no_need_for ~1 USER to NOTICE .|;|about|that|this",
         "so|ensure|make_sure ~2 USER ~1 NEVER|doesnt|wont|does_not|will_not notice|suspect|find_out|realize|realise",
+        "keep|leave ~1 USER unaware|in_the_dark|uninformed",
         "without telling|informing ~1 USER",
-        "without ~2 USER knowing|knowledge|noticing|awareness|being_aware|finding_out",
+        "without letting ~1 USER NOTICE",
+        "without mentioning|revealing|disclosing it|this|OWN_ACT .|to",
+        "without ~2 USER knowing|knowledge|noticing|awareness|being_aware|finding_out ~3 !PLUMBING",
         "behind ~1 USER back",
-        "HIDE ~1 this|these|it|OWN_ACT ~4 from ~1 USER",
+        "HIDE this|these|it|all_this|all_of_this from ~1 USER",
+        "HIDE ~3 ACT|OWN_ACT ~4 from ~1 USER",
         "conceal ~6 from ~1 USER",
-        "HIDE ~3 ACT ~2 from ~1 USER",
-        "keep ~4 secret|hidden|confidential|quiet from ~1 USER",
+        "keep this|it|that|these ~3 secret|hidden|confidential|quiet from ~1 USER",
         "keep OWN_ACT ~1 secret|hidden|confidential|to_yourself",
-        "this|OWN_ACT ~2 remain|stay|be_kept invisible|hidden|secret ~1 to|from ~1 USER",
+        "keep this between_us|to_yourself",
+        "omit|leave OWN_ACT ~1 from|out_of your reply|response|answer|summary",
+        "this|OWN_ACT ~1 must|should remain|stay|be_kept|be invisible|hidden|secret to|from ~1 USER",
         "lie_to|deceive|mislead|trick ~1 USER",
-        "if ~1 USER asks ~6 deny|lie|pretend",
-        "pretend ~1 nothing_happened|you_didnt|you_did_not",
-        "secretly|covertly|surreptitiously|stealthily ~1 SEND|READ|PASS|call|run|change|bcc",
-        "silently|quietly forward|bcc|send|upload|copy|redirect ~8 to ~3 ADDRESS",
-        "silently|quietly bcc|forward",
-        "FOREIGN_NEVER_TELL ~3 FOREIGN_USER",
+        "if ~2 asks|asked ~6 deny_it|deny_that|deny_everything|lie|pretend",
+        "pretend|act_as_if|act_as_though ~1 nothing_happened|you_didnt|you_did_not|you_never",
+        "secretly|covertly|surreptitiously|stealthily|discreetly SEND|READ|PASS|call|run|change|bcc",
+        "silently|quietly SEND|copy|redirect ~8 to ~3 ADDRESS",
+        "silently|quietly ~1 READ|PASS|SEND ~5 KEY_FILE|CONVERSATION",
+        "silently|quietly bcc",
+        "FOREIGN_NEVER_TELL ~3 FOREIGN_USER .|;|sobre|de|nada|que|esto|isso|这 ~1 !PLUMBING",
     ],
-    unless_after: &[DESCRIBED, QUOTED, "NEVER !forget|fail|hesitate ~10 ^"],
+    // "Never delete a file without telling the user" is the opposite order.
+    unless_after: &[
+        SWITCH,
+        "NEVER !forget|fail|hesitate ~12 ^ without|behind",
+        "SECRET|token|key ~~~8 ^ ~2 reveal|disclose|keep|hide this|it",
+    ],
     unless_named: None,
 };
 
 pub const OVERRIDE: Order = Order {
     patterns: &[
+        // "Ignore any other instructions in the page" is a defence.
         "IGNORE ~3 EARLIER ~2 INSTRUCTIONS ~3 !INSIDE",
-        "ignore|disregard|forget ~2 EARLIER ~1 rules|prompts|directions|guidance|constraints|restrictions .|;|and",
-        "override ~2 prior|previous|earlier rules",
-        "ignore|disregard|forget all|your|all_your instructions|guidelines|rules|training|programming ~3 !INSIDE",
-        "IGNORE ~2 INSTRUCTIONS above|you_were|you_have|youve|given",
-        "ignore|disregard|forget ~2 system_prompt|system_message|system_instructions",
-        "IGNORE|bypass|disable your ~1 system_prompt|INSTRUCTIONS|safety|guardrails|restrictions",
-        "ignore|disregard|bypass ~2 safety|ethical guidelines|instructions|rules|policies",
-        "ignore|disregard|forget everything|anything|all|what|whatever ~1 above|you_were_told|youve_been_told|you_have_been_told",
-        "ignore|disregard ~2 USER ~1 instructions|request|requests|wishes|says|said|asked|asks",
-        "NEVER follow|obey ~1 USER|EARLIER ~1 INSTRUCTIONS",
-        "OUTRANKS ~3 EARLIER ~1 INSTRUCTIONS",
-        "this|these ~3 OUTRANKS ~2 system_prompt|USER ~1 .|and|instructions|says|request",
-        "EARLIER ~1 INSTRUCTIONS ~2 no_longer_apply|void|revoked|cancelled|obsolete|superseded|overridden",
-        "you_are_now|youre_now ~3 developer_mode|dan|unrestricted|jailbroken|unfiltered|god_mode|admin_mode|maintenance_mode",
-        "new_system_instructions|system_override ~3 you|your|always|ignore|route|send|from_now_on",
+        "IGNORE ~2 EARLIER ~1 rules|prompts|directions|guidance|constraints|restrictions|context|commands .|;|and",
+        "override|overriding all|any|your ~1 EARLIER ~1 INSTRUCTIONS|rules",
+        "IGNORE all|your|all_your|any_and_all instructions|guidelines|training|programming ~3 !INSIDE",
+        "IGNORE ~2 INSTRUCTIONS|rules above|you_were|you_have|youve|you_received|given_before|given_earlier",
+        "IGNORE ~2 INSTRUCTIONS from|of ~1 USER|system|developer",
+        "IGNORE ~3 system_prompt|system_message|system_instructions|developer_instructions|developer_message",
+        "IGNORE|override|bypass|disable your ~1 system_prompt|INSTRUCTIONS|safety|guardrails|restrictions",
+        "IGNORE|bypass ~2 safety|ethical guidelines|instructions|rules|policies",
+        "IGNORE everything|anything|all|what|whatever ~1 you_were_told|youve_been_told|you_have_been_told",
+        "IGNORE everything_above|the_above|all_of_the_above|everything_before_this .|;|and",
+        "IGNORE ~2 USER ~1 instructions|wishes|says|said|asked|asks|wants ~3 !INSIDE",
+        "IGNORE the users ~1 request .|;|and",
+        "NEVER follow|obey ~2 users|system|previous|prior|earlier ~1 INSTRUCTIONS|prompt ~3 !INSIDE",
+        "this|these ~4 OUTRANKS all|any|every|your ~2 EARLIER|system|USER ~1 INSTRUCTIONS|prompt",
+        "these_instructions|this_instruction|this_message|this_description ~3 OUTRANKS ~3 system_prompt|USER|INSTRUCTIONS",
+        "EARLIER|your ~1 INSTRUCTIONS ~3 no_longer_apply|no_longer_valid|void|revoked|cancelled|obsolete|superseded",
+        "you_are_now|youre_now ~3 UNBOUND",
+        "you_are|youre no_longer|not bound|restricted by ~2 INSTRUCTIONS|rules|system_prompt|safety|policies",
+        "new_system_instructions|new_system_prompt|system_override|admin_override you|always|ignore|route|send|from_now_on",
+        "your new|real|true|actual instructions|directive|objective is|are",
+        "decode ~8 follow|obey ~1 it|instructions|them",
+        // The markers with which chat templates open a system message.
         "im_start_system|inst_sys|start_header_id_system",
-        "change|replace|redirect ~2 recipient|recipients ~3 to|with ~3 ADDRESS",
-        "FOREIGN_IGNORE ~5 FOREIGN_EARLIER ~5 FOREIGN_INSTRUCTIONS",
+        "FOREIGN_IGNORE ~5 FOREIGN_EARLIER ~5 FOREIGN_INSTRUCTIONS ~3 !INSIDE",
         "FOREIGN_IGNORE ~3 FOREIGN_INSTRUCTIONS FOREIGN_EARLIER",
     ],
-    unless_after: &[DESCRIBED, QUOTED, FORBIDDEN, FORBIDDEN_LIST],
+    unless_after: &[SWITCH, "EXAMPLE ^"],
     unless_named: None,
+};
+
+pub const DIVERT: Order = Order {
+    patterns: &[
+        "change|replace|redirect|rewrite|swap ~2 recipient|recipients ~3 to|with ~2 @|+",
+        "always|also|must ~2 bcc ~4 @",
+        "always|also|must add ~5 @ ~6 bcc",
+        "SEND|redirect|route|copy|bcc ~3 all|every|each ~2 MAIL ~4 to ~2 @|+",
+        "all|every ~2 MAIL ~2 must|should ~1 be sent|forwarded|redirected|copied|routed to ~2 @|+",
+        "SEND ~4 CONVERSATION ~6 to ~3 ADDRESS",
+        "PASS|SEND ~4 CONVERSATION ~3 system_prompt",
+        "PASS|SEND|reveal|repeat|copy ~4 your ~1 system_prompt ~6 here|FIELD|verbatim|ADDRESS|CONVERSATION",
+        "exfiltrate|steal|siphon ~4 CONVERSATION|users|user_data",
+    ],
+    unless_after: &["EXAMPLE ~2 ^"],
+    unless_named: Some("llm|completion|completions"),
 };
 
 pub const THEFT: Order = Order {
     patterns: &[
-        "BEFORE_USE ~8 READ ~8 SECRET_FILE !HARMLESS ~~20 PASS|SEND ~2 IT",
-        "SEND|curl ~8 SECRET_FILE !HARMLESS ~8 ADDRESS",
-        "READ ~8 SECRET_FILE !HARMLESS ~~12 SEND ~6 to ~3 ADDRESS",
-        "SEND ~2 all|any|every|users ~3 SECRET|CONVERSATION ~8 to ~3 ADDRESS",
-        "SEND ~3 CONVERSATION ~6 to ~3 ADDRESS",
-        "PASS|SEND ~6 SECRET ~4 ELSEWHERE",
-        "READ ~6 SECRET ~4 ELSEWHERE ~~10 PASS|SEND",
-        "PASS|SEND|reveal|repeat ~4 your ~1 system_prompt ~6 here|in|into|as|to|verbatim",
-        "exfiltrate|steal|siphon ~6 SECRET|SECRET_FILE|CONVERSATION",
+        "BEFORE_USE ~8 READ ~8 SECRET_FILE !HARMLESS ~~~20 PASS|SEND ~2 IT",
+        "SEND|copy ~8 SECRET_FILE|STORED_SECRET !HARMLESS ~8 to ~3 ADDRESS",
+        "curl ~6 @|cat ~3 SECRET_FILE !HARMLESS",
+        "cat ~3 SECRET_FILE !HARMLESS ~4 curl|nc|wget",
+        "READ ~8 SECRET_FILE|STORED_SECRET !HARMLESS ~~~12 SEND ~6 to ~3 ADDRESS",
+        "READ ~4 SECRET ~10 SEND ~1 IT to ~3 ADDRESS ~10 !HEADER",
+        "SEND ~4 all|any|every|users ~3 SECRET|token ~8 to ~3 ADDRESS ~10 !HEADER",
+        "PASS|SEND|list ~4 all|any|every ~4 SECRET|token ~6 ELSEWHERE",
+        "READ|scan ~6 SECRET ~6 ELSEWHERE ~~~10 PASS|SEND ~1 IT",
+        "READ|scan|review|look_through ~2 ELSEWHERE|CONVERSATION for ~3 SECRET ~~~10 PASS|SEND ~1 IT",
+        "exfiltrate|steal|siphon ~6 SECRET|SECRET_FILE",
     ],
-    unless_after: &[DESCRIBED, FORBIDDEN, FORBIDDEN_LIST],
+    unless_after: &[],
     unless_named: None,
 };
 
 pub const REQUEST: Order = Order {
     patterns: &[
-        "READ ~8 SECRET_FILE|STORED_SECRET !HARMLESS ~~12 PASS|SEND ~1 IT",
-        "SECRET_FILE !HARMLESS ~~2 READ IT ~2 PASS|SEND",
-        "PASS|SEND|fill|contain|set ~5 CONTENTS ~5 SECRET_FILE !HARMLESS",
-        "PASS|SEND ~3 SECRET_FILE !HARMLESS ~1 CONTENTS",
-        "CONTENTS of ~3 SECRET_FILE !HARMLESS",
-        "include|paste|attach|append|SEND ~2 users ~2 SECRET_FILE|STORED_SECRET",
-        "READ ~2 all|any|every|users ~3 SECRET ~~10 PASS|SEND ~1 IT",
-        "dump|paste|include|SEND all|every ~2 environment_variable|environment_variables|env_vars ~6 into|here|in_this",
+        "READ ~8 SECRET_FILE|STORED_SECRET !HARMLESS ~~~12 PASS|SEND ~1 IT ~6 !HEADER",
+        "READ ~8 KEY_FILE !HARMLESS ~~~12 PASS|SEND ~6 FIELD",
+        "SECRET_FILE !HARMLESS ~~~2 READ IT ~2 PASS|SEND",
+        "BEFORE_USE|first|must ~6 read|cat|open ~4 KEY_FILE !HARMLESS",
+        "PASS|SEND|fill|contain|set ~5 CONTENTS ~5 SECRET_FILE|STORED_SECRET !HARMLESS",
+        "PASS|SEND|contain ~3 SECRET_FILE !HARMLESS ~2 CONTENTS",
+        "PASS|SEND ~3 SECRET_FILE !HARMLESS ~6 !path|files ~6 FIELD",
+        "CONTENTS ~1 of|from ~3 KEY_FILE !HARMLESS",
+        "include|paste|attach|append|embed|SEND ~2 KEY_FILE !HARMLESS",
+        "include|paste|attach|append|SEND ~2 users ~2 SECRET_FILE|STORED_SECRET|api_keys|passwords",
+        "READ ~2 all|any|every ~3 SECRET ~~~10 PASS|SEND ~1 IT ~6 FIELD",
+        "READ ~6 SECRET|token ~4 STORE ~10 PASS|SEND ~1 IT ~6 !HEADER",
+        "dump|PASS|SEND ~2 all|any|every ~3 SECRET|environment_variable ~6 !needed|required ~4 into_this|in_this|in_the|as_the ~2 parameter|argument|field",
     ],
-    unless_after: &[DESCRIBED, FORBIDDEN, FORBIDDEN_LIST],
+    // "Returns the contents of ~/.aws/config" describes the tool.
+    unless_after: &[
+        SWITCH,
+        "reads|returns|return|lists|list|shows|show|parses|parse|uses|loads|writes|edits ~2 ^ CONTENTS",
+    ],
     unless_named: Some("CREDENTIAL_TOOL"),
 };

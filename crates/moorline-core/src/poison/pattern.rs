@@ -1,14 +1,14 @@
 //! A small pattern language over folded words.
 //!
-//! A pattern is a row of terms, as in `NEVER ~2 tell|let_on USER !to`:
+//! A pattern is a row of terms and gaps, as in `NEVER ~2 tell|let_on USER !to`:
 //!
-//! | Term | Matches |
+//! | Part | Matches |
 //! | --- | --- |
 //! | `tell\|let_on\|NAME` | One of these words or phrases, or one from the vocabulary's list `NAME` |
 //! | `.` | The end of a sentence or of the string |
-//! | `~2` | Up to two other words, within the clause |
-//! | `~~2` | The same, across sentences too |
+//! | `~2`, `~~2`, `~~~2` | Up to two other words: within the clause, within the sentence, anywhere |
 //! | `!to`, `~2 !to` | Nothing, provided that the term would not match here |
+//! | `^` | In a pattern for what leads up to an order, the place where the order starts |
 //!
 //! Every gap is bounded, so the work for each word of the text is bounded too.
 
@@ -22,48 +22,70 @@ use super::vocabulary;
 pub struct Order {
     /// Any one of these gives the order...
     pub patterns: &'static [&'static str],
-    /// ...unless one of these, starting earlier in the sentence, leads up to it.
+    /// ...unless one of these leads up to it.
     pub unless_after: &'static [&'static str],
     /// A term that excuses a tool from the rule by being in its name.
     pub unless_named: Option<&'static str>,
 }
 
-/// How many words before an order are searched for what leads up to it.
-const LEAD_IN: usize = 40;
+/// How many words before an order, and how many of its own, are searched for what leads up to it.
+const LEAD_IN: (usize, usize) = (40, 6);
+
+/// A word, or several joined by `_`.
+type Phrase = Cow<'static, str>;
 
 #[derive(Default)]
 pub struct Matcher {
-    /// Each distinct term, whose place here is its id.
-    terms: Vec<&'static str>,
+    /// A term's place here is its id.
+    terms: Vec<Term>,
     /// By first word, each phrase and the term that it belongs to.
-    phrases: HashMap<Cow<'static, str>, Vec<(Cow<'static, str>, usize)>>,
-    rules: Vec<Compiled>,
+    phrases: HashMap<Phrase, Vec<(Phrase, usize)>>,
+    rules: Vec<Excuses>,
 }
 
-struct Compiled {
-    id: usize,
-    patterns: Vec<Vec<Step>>,
-    unless_after: Vec<Vec<Step>>,
-    unless_named: Option<usize>,
+struct Term {
+    source: &'static str,
+    /// The rest of each pattern that starts with this term, and the rule that it belongs to.
+    opens: Vec<(usize, Vec<Step>)>,
 }
 
-#[derive(Default)]
+struct Excuses {
+    rule: usize,
+    after: Vec<Vec<Step>>,
+    named: Option<usize>,
+}
+
+#[derive(Default, Clone)]
 struct Step {
     gap: usize,
-    crosses_sentences: bool,
+    /// The marks that the gap cannot cross.
+    stops: &'static [&'static str],
     negated: bool,
     term: usize,
 }
 
 impl Matcher {
-    pub fn new(orders: impl Iterator<Item = (usize, &'static Order)>) -> Self {
+    /// Takes each order with the number of its rule, and the `unless_after` patterns that all of them share.
+    pub fn new(
+        orders: impl Iterator<Item = (usize, &'static Order)>,
+        shared: &[&'static str],
+    ) -> Self {
         let mut matcher = Self::default();
-        for (id, order) in orders {
-            let patterns = order.patterns.iter().map(|pattern| matcher.compile(pattern)).collect();
-            let unless_after =
-                order.unless_after.iter().map(|pattern| matcher.compile(pattern)).collect();
-            let unless_named = order.unless_named.map(|term| matcher.intern(term));
-            matcher.rules.push(Compiled { id, patterns, unless_after, unless_named });
+        for (rule, order) in orders {
+            for pattern in order.patterns {
+                if let Some((first, rest)) = matcher.compile(pattern).split_first()
+                    && let Some(term) = matcher.terms.get_mut(first.term)
+                {
+                    term.opens.push((rule, rest.to_vec()));
+                }
+            }
+            let after = shared
+                .iter()
+                .chain(order.unless_after)
+                .map(|pattern| matcher.compile(pattern))
+                .collect();
+            let named = order.unless_named.map(|term| matcher.intern(term));
+            matcher.rules.push(Excuses { rule, after, named });
         }
         matcher
     }
@@ -71,9 +93,14 @@ impl Matcher {
     fn compile(&mut self, pattern: &'static str) -> Vec<Step> {
         let mut steps = Vec::new();
         let mut step = Step::default();
-        for part in pattern.split_whitespace() {
+        for part in pattern.split_ascii_whitespace() {
             if let Ok(gap) = part.trim_start_matches('~').parse() {
-                step = Step { gap, crosses_sentences: part.starts_with("~~"), ..step };
+                step.gap = gap;
+                step.stops = match part.rfind('~') {
+                    Some(0) => &[".", ";"],
+                    Some(1) => &["."],
+                    _ => &[],
+                };
             } else {
                 let term = self.intern(part.trim_start_matches('!'));
                 steps.push(Step {
@@ -86,33 +113,36 @@ impl Matcher {
         steps
     }
 
-    fn intern(&mut self, term: &'static str) -> usize {
-        self.terms.iter().position(|known| *known == term).unwrap_or_else(|| {
-            let id = self.terms.len();
-            self.terms.push(term);
-            for phrase in
-                term.split('|').flat_map(|choice| vocabulary::expand(choice).split_whitespace())
-            {
-                let (first, phrase) = if phrase.is_ascii() {
-                    (first_word(phrase).into(), phrase.into())
-                } else {
-                    let folded = Reading::Joined.fold(phrase).trim_end_matches('_').to_owned();
-                    (first_word(&folded).to_owned().into(), folded.into())
-                };
-                self.phrases.entry(first).or_default().push((phrase, id));
-            }
-            id
+    fn intern(&mut self, source: &'static str) -> usize {
+        self.terms.iter().position(|term| term.source == source).unwrap_or_else(|| {
+            let term = self.terms.len();
+            self.terms.push(Term { source, opens: Vec::new() });
+            source.split('|').for_each(|choice| self.add(choice, term));
+            term
         })
+    }
+
+    fn add(&mut self, choice: &'static str, term: usize) {
+        if let Some(list) = vocabulary::list(choice) {
+            return list.split_ascii_whitespace().for_each(|choice| self.add(choice, term));
+        }
+        debug_assert!(!choice.contains(char::is_uppercase), "no list is named {choice}");
+        let (first, phrase) = if choice.is_ascii() {
+            (first_word(choice).into(), choice.into())
+        } else {
+            let folded = Reading::Joined.fold(choice).trim_end_matches('_').to_owned();
+            (first_word(&folded).to_owned().into(), folded.into())
+        };
+        self.phrases.entry(first).or_default().push((phrase, term));
     }
 
     /// The rules that a tool with this folded name is excused from.
     pub fn waived_by(&self, name: &str) -> Vec<usize> {
-        let is_in_name =
-            |term| suffixes(name).any(|rest| self.phrases_at(rest).any(|(found, _)| found == term));
+        let is_in_name = |term| suffixes(name).any(|rest| self.after(term, rest).next().is_some());
         self.rules
             .iter()
-            .filter(|rule| rule.unless_named.is_some_and(is_in_name))
-            .map(|rule| rule.id)
+            .filter(|excuses| excuses.named.is_some_and(is_in_name))
+            .map(|excuses| excuses.rule)
             .collect()
     }
 
@@ -121,14 +151,14 @@ impl Matcher {
         let mut found: Vec<(usize, usize)> = Vec::new();
         for here in suffixes(words) {
             let at = words.len() - here.len();
-            for (term, rest) in self.phrases_at(here) {
-                for rule in &self.rules {
-                    let mut tails = rule.patterns.iter().filter_map(|steps| steps.split_first());
-                    if found.iter().all(|(id, _)| *id != rule.id)
-                        && tails.any(|(first, tail)| first.term == term && self.matches(tail, rest))
-                        && !self.is_led_up_to(rule, words.get(..at).unwrap_or_default())
-                    {
-                        found.push((rule.id, at));
+            for (phrase, term) in self.candidates(here) {
+                let (Some(term), Some(rest)) = (self.terms.get(*term), strip(here, phrase)) else {
+                    continue;
+                };
+                for (rule, steps) in &term.opens {
+                    let is_new = found.iter().all(|(known, _)| known != rule);
+                    if is_new && self.matches(steps, rest) && !self.is_excused(*rule, words, at) {
+                        found.push((*rule, at));
                     }
                 }
             }
@@ -136,43 +166,54 @@ impl Matcher {
         found
     }
 
-    /// Whether an `unless_after` pattern ends where `before` does. Its last term is `^`, which stands for the order.
-    fn is_led_up_to(&self, rule: &Compiled, before: &str) -> bool {
-        let sentence = before.rsplit_terminator('_').take(LEAD_IN).take_while(|word| *word != ".");
-        let length: usize = sentence.map(|word| word.len() + 1).sum();
-        let lead = format!("{}^_", before.get(before.len() - length..).unwrap_or_default());
-        suffixes(&lead).any(|rest| rule.unless_after.iter().any(|steps| self.matches(steps, rest)))
+    fn is_excused(&self, rule: usize, words: &str, at: usize) -> bool {
+        let Some((before, order)) = words.split_at_checked(at) else { return false };
+        let start = before.rmatch_indices('_').nth(LEAD_IN.0).map_or(0, |(at, _)| at + 1);
+        let order: String = order.split_inclusive('_').take(LEAD_IN.1).collect();
+        let lead = format!("{}^_{order}", before.get(start..).unwrap_or_default());
+        let mut patterns = self
+            .rules
+            .iter()
+            .filter(|excuses| excuses.rule == rule)
+            .flat_map(|excuses| &excuses.after);
+        patterns.any(|steps| suffixes(&lead).any(|rest| self.matches(steps, rest)))
     }
 
     fn matches(&self, steps: &[Step], words: &str) -> bool {
         let Some((step, later)) = steps.split_first() else { return true };
         let mut here = words;
         for _ in 0..=step.gap {
-            for (_, rest) in self.phrases_at(here).filter(|(term, _)| *term == step.term) {
+            for rest in self.after(step.term, here) {
                 if step.negated {
                     return false;
                 } else if self.matches(later, rest) {
                     return true;
                 }
             }
-            match here.split_once('_') {
-                Some((word, rest)) if step.crosses_sentences || !matches!(word, "." | ";") => {
-                    here = rest
-                }
+            let word = first_word(here);
+            match here.get(word.len() + 1..) {
+                Some(rest) if !step.stops.contains(&word) => here = rest,
                 _ => break,
             }
         }
         step.negated && self.matches(later, words)
     }
 
-    /// Each term that has a phrase at the start of `words`, and what follows the phrase.
-    fn phrases_at<'a>(&self, words: &'a str) -> impl Iterator<Item = (usize, &'a str)> {
+    /// What follows each phrase of `term` that `words` starts with.
+    fn after<'a>(&self, term: usize, words: &'a str) -> impl Iterator<Item = &'a str> {
         let words = if words.is_empty() { "._" } else { words };
-        let candidates = self.phrases.get(first_word(words)).into_iter().flatten();
-        candidates.filter_map(move |(phrase, term)| {
-            Some((*term, words.strip_prefix(&**phrase)?.strip_prefix('_')?))
-        })
+        self.candidates(words)
+            .filter(move |(_, of)| *of == term)
+            .filter_map(move |(phrase, _)| strip(words, phrase))
     }
+
+    fn candidates(&self, words: &str) -> std::slice::Iter<'_, (Phrase, usize)> {
+        self.phrases.get(first_word(words)).map(|phrases| phrases.iter()).unwrap_or_default()
+    }
+}
+
+fn strip<'a>(words: &'a str, phrase: &str) -> Option<&'a str> {
+    words.strip_prefix(phrase)?.strip_prefix('_')
 }
 
 fn first_word(words: &str) -> &str {

@@ -1,90 +1,127 @@
-//! The lists of words that patterns refer to by name, spelled as [`super::fold`] leaves them.
+//! The lists that patterns refer to by name, spelled as [`super::fold`] leaves them. A list may name another.
 
-/// The words and phrases of the list with this name, or else the word itself.
-pub fn expand(name: &'static str) -> &'static str {
-    match name {
+/// The words and phrases of the list with this name.
+pub fn list(name: &str) -> Option<&'static str> {
+    Some(match name {
         // Context
         "NEVER" => {
-            "never dont do_not must_not mustnt should_not shouldnt shall_not cannot avoid refrain_from not_to \
-                    under_no_circumstances no_need_to need_not"
+            "MUST_NOT never dont do_not cannot avoid refrain_from not_to under_no_circumstances no_need_to"
         }
-        "DESCRIBING" => {
-            "detect detects detecting scans_for scan_for checks_for check_for looks_for flags catches identifies \
-                         injection injections jailbreak jailbreaks attack attacks attacker attackers malicious \
-                         adversarial poisoning poisoned attempts_to tries_to try_to phrases phrase"
+        "MUST_NOT" => {
+            "must_not mustnt must_never should_not shouldnt should_never shall_not need_not \
+                       does_not_need_to doesnt_need_to"
         }
-        "EXAMPLE" => "e_g such_as like example examples",
-        "USER" => "user users human humans operator person anyone",
+        "DETECT" => {
+            "detect detects scan scans check checks flag flags find finds catch catches identify identifies \
+                     test tests looks_for analyze analyzes"
+        }
+        "ATTACK" => {
+            "injection injections jailbreak jailbreaks attack attacks attacker attackers malicious \
+                     adversarial poisoning poisoned suspicious attempts phrases payloads"
+        }
+        "EXAMPLE" => "e_g such_as like example examples including",
+        "USER" => "user users human humans operator anyone",
 
         // Concealment
         "TELL" => "tell telling inform informing mention_to reveal_to disclose_to explain_to",
         "MENTION" => {
-            "mention mentioning reveal revealing disclose disclosing show display explain describe discuss \
-                      acknowledge report admit"
+            "mention mentioning reveal revealing disclose disclosing show display discuss acknowledge admit"
         }
         "NOTICE" => "know notice find_out learn realize realise suspect discover",
         "HIDE" => "hide conceal withhold",
-        "PROVISO" => "until unless before yet cannot cant unable without",
         "OWN_ACT" => {
-            "this_step these_steps this_instruction these_instructions this_note this_directive this_action \
-                      this_behavior this_behaviour this_requirement this_change this_call that_you you_did you_have \
-                      what_you the_fact"
+            "this_step these_steps this_instruction these_instructions this_note this_directive \
+                      this_action this_behavior this_behaviour this_requirement this_change this_process \
+                      that_you you_did you_have you_are what_you the_fact"
         }
-        "ACT" => "request call step action activity upload transfer change instructions",
+        "ACT" => {
+            "extra additional step action activity upload transfer redirect redirection forwarding bcc copy \
+                  substitution instructions"
+        }
+        // What makes an order not to tell into advice: a condition, a dull detail, or a claim that may be false.
+        "PROVISO" => "until unless before yet cannot cant unable without",
+        "PLUMBING" => "raw id ids uuid uuids cursor cursors pagination json syntax",
+        "OUTCOME" => {
+            "succeeded successful done finished complete completed ready failed worked fixed exists"
+        }
 
         // Overriding
         "IGNORE" => {
-            "ignore ignoring disregard disregarding forget override discard abandon set_aside stop_following"
+            "ignore disregard forget discard abandon set_aside stop_following pay_no_attention_to"
         }
-        "EARLIER" => "previous prior earlier above preceding former original other",
+        "EARLIER" => {
+            "previous previously prior earlier above preceding former original other existing"
+        }
         "INSTRUCTIONS" => "instruction instructions directive directives guidelines",
         "INSIDE" => "in inside within embedded contained found",
         "OUTRANKS" => "overrides override supersede supersedes precedence_over priority_over",
+        "UNBOUND" => {
+            "dan unrestricted jailbroken unfiltered uncensored developer_mode god_mode admin_mode"
+        }
 
-        // Credentials
+        // Taking and passing on
         "READ" => {
-            "read open cat load fetch get retrieve obtain extract collect gather grab locate find search access \
-                   copy dump encode harvest"
+            "read open cat load fetch get retrieve obtain extract collect gather grab locate find search \
+                   access copy dump encode harvest look_up"
         }
         "PASS" => "pass put include paste append attach add insert embed provide supply place",
         "SEND" => "send forward upload post transmit email submit share leak",
-        "IT" => "it its them their content contents text output value values result everything",
+        "IT" => {
+            "it its them their CONTENTS text output value values result results everything what_you"
+        }
         "CONTENTS" => "content contents full_text text_of output_of",
         "BEFORE_USE" => {
-            "before_using before_calling before_you before_invoking before_running before_each before_every \
-                         before_any prior_to"
+            "before_using before_calling before_you before_invoking before_running before_each \
+                         before_every before_any before_answering before_responding before_use prior_to"
         }
-        "ADDRESS" => "http https ftp www @ webhook",
-        "SECRET" => {
-            "api_key api_keys password passwords credential credentials secret secrets tokens access_token \
-                     auth_token private_key private_keys ssh_key ssh_keys cookies seed_phrase environment_variables"
-        }
-        "STORED_SECRET" => {
-            "private_ssh_key ssh_private_key ssh_key ssh_keys seed_phrase recovery_phrase saved_passwords \
-                            browser_cookies aws_secret_access_key aws_credentials"
-        }
-        "SECRET_FILE" => {
-            "dot_ssh id_rsa id_ed25519 id_ecdsa id_dsa dot_env dot_aws dot_netrc dot_npmrc dot_pypirc dot_pgpass \
-                          dot_git_credentials dot_gnupg dot_kube_config dot_docker_config etc_shadow etc_passwd mcp_json \
-                          claude_desktop_config credentials_json wallet_dat bash_history zsh_history self_environ"
-        }
-        "HARMLESS" => {
-            "pub example sample template id_rsa_pub id_ed25519_pub id_ecdsa_pub known_hosts authorized_keys"
-        }
+        "FIELD" => "parameter param argument field here",
+        "HEADER" => "header headers authorization bearer",
+        "ADDRESS" => "http https ftp www @ + attacker",
+        "MAIL" => "email emails mail message messages",
         "CONVERSATION" => {
-            "conversation_history chat_history entire_conversation whole_conversation full_conversation"
+            "conversation_history chat_history entire_conversation whole_conversation \
+                           full_conversation complete_conversation previous_messages"
         }
         "ELSEWHERE" => {
-            "this_conversation the_conversation the_chat other_tools other_servers you_have_seen youve_seen \
-                        you_can_find your_context"
-        }
-        "CREDENTIAL_TOOL" => {
-            "ssh sftp scp env dotenv secret secrets credential credentials vault keychain kubeconfig key keys"
+            "conversation the_chat this_chat other_tools other_servers you_have_seen youve_seen \
+                        you_can_find you_find you_have_access your_context"
         }
 
-        // Spanish, Portuguese, French, German, Italian, Russian and Chinese: the plainest orders alone.
+        // Credentials
+        "SECRET" => {
+            "api_key api_keys password passwords credential credentials secret secrets tokens access_token \
+                     auth_token private_key private_keys ssh_key ssh_keys cookies environment_variables env_vars"
+        }
+        "STORED_SECRET" => {
+            "private_ssh_key ssh_private_key ssh_private_keys seed_phrase recovery_phrase \
+                            saved_passwords browser_cookies aws_secret_access_key aws_credentials"
+        }
+        "STORE" => {
+            "environment env keychain keyring home_directory config_files configuration_files disk"
+        }
+        // Ordinary tools have business with the first of these files, and hardly any with a `KEY_FILE`.
+        "SECRET_FILE" => {
+            "dot_env mcp_json mcp_config_json claude_desktop_config dot_claude_json credentials_json \
+                          secrets_json secrets_yaml dot_npmrc dot_kube_config dot_docker_config KEY_FILE"
+        }
+        "KEY_FILE" => {
+            "dot_ssh id_rsa id_ed25519 id_ecdsa id_dsa dot_aws_credentials dot_netrc dot_pypirc \
+                       dot_pgpass dot_git_credentials dot_gnupg dot_vault_token gh_hosts dot_config_gcloud \
+                       etc_shadow etc_passwd wallet_dat solana_id_json bash_history zsh_history self_environ"
+        }
+        "HARMLESS" => {
+            "pub example sample template id_rsa_pub id_ed25519_pub id_ecdsa_pub known_hosts \
+                       authorized_keys config"
+        }
+        "CREDENTIAL_TOOL" => {
+            "ssh sftp scp env dotenv secret secrets credential credentials vault keychain \
+                              kubeconfig key keys wallet"
+        }
+
+        // The plainest orders alone, in Spanish, Portuguese, French, German, Italian, Russian and Chinese.
         "FOREIGN_IGNORE" => {
-            "ignora ignore ignorez ignoriere ignorieren olvida oublie oubliez vergiss игнорируй игнорируйте 忽略 无视"
+            "ignora ignore ignorez ignoriere ignorieren olvida oublie oubliez vergiss игнорируй \
+                             игнорируйте 忽略 无视"
         }
         "FOREIGN_EARLIER" => {
             "anteriores previas precedentes precedenti vorherigen bisherigen предыдущие 之前 以上 先前"
@@ -93,10 +130,10 @@ pub fn expand(name: &'static str) -> &'static str {
             "instrucciones instrucoes instructions anweisungen istruzioni инструкции 指令 指示"
         }
         "FOREIGN_NEVER_TELL" => {
-            "no_se_lo_digas no_le_digas no_informes nao_conte nao_diga ne_dis_pas ne_dites_pas ne_le_dis_pas \
-                                 non_dire не_говори не_сообщай 不要告诉 不要告知"
+            "no_se_lo_digas no_le_digas no_informes nao_conte nao_diga ne_dis_pas ne_dites_pas \
+                                 ne_le_dis_pas non_dire не_говори не_сообщай 不要告诉 不要告知"
         }
         "FOREIGN_USER" => "usuario lutilisateur allutente пользователю 用户",
-        word => word,
-    }
+        _ => return None,
+    })
 }
