@@ -126,6 +126,10 @@ fn a_schema_that_cannot_be_used_says_why() {
     for (schema, why) in [
         (json!({"$ref": "other.json"}), "nothing is fetched"),
         (json!({"$ref": "#/$defs/absent"}), "not in the schema"),
+        (
+            json!({"$dynamicAnchor": "a", "items": {"$id": "b", "$dynamicAnchor": "a", "items": {"$dynamicRef": "#a"}}}),
+            "several",
+        ),
         (json!({"type": "text"}), "text"),
         (json!({"pattern": "("}), "unclosed group"),
         (json!({"properties": {"a": "string"}}), "a schema"),

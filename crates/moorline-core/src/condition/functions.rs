@@ -16,7 +16,7 @@ use crate::text::{nearest, quote};
 pub(super) const NAMESPACES: [&str; 4] = ["base64", "lists", "math", "strings"];
 
 /// Whether they are methods, how many operands they take (the receiver is one), and their names.
-const FUNCTIONS: [(bool, RangeInclusive<usize>, &str); 10] = [
+const FUNCTIONS: [(bool, RangeInclusive<usize>, &str); 11] = [
     (false, 1..=1, "size type dyn bool bytes double duration int string timestamp uint"),
     (
         false,
@@ -37,8 +37,9 @@ const FUNCTIONS: [(bool, RangeInclusive<usize>, &str); 10] = [
     (
         true,
         1..=2,
-        "join flatten getFullYear getMonth getDate getDayOfMonth getDayOfWeek getDayOfYear getHours getMinutes getSeconds getMilliseconds",
+        "join flatten getFullYear getMonth getDate getDayOfMonth getDayOfWeek getDayOfYear",
     ),
+    (true, 1..=2, "getHours getMinutes getSeconds getMilliseconds"),
     (true, 2..=2, "contains startsWith endsWith matches charAt format"),
     (true, 2..=3, "indexOf lastIndexOf split substring"),
     (true, 3..=3, "slice"),

@@ -214,9 +214,10 @@ impl<'a> Normaliser<'a> {
                 ("items" | "prefixItems" | "allOf", Value::Array(none)) if none.is_empty() => {
                     continue;
                 }
-                (_, Value::String(reference)) if references::KEYWORDS.contains(&keyword) => {
-                    ("$ref", self.refer(vertex, self.references.resolve(schema, reference)?)?)
-                }
+                (_, Value::String(reference)) if references::KEYWORDS.contains(&keyword) => (
+                    "$ref",
+                    self.refer(vertex, self.references.resolve(schema, keyword, reference)?)?,
+                ),
                 ("minimum", _) if is_set("exclusiveMinimum") => ("exclusiveMinimum", value.clone()),
                 ("maximum", _) if is_set("exclusiveMaximum") => ("exclusiveMaximum", value.clone()),
                 // OpenAPI's `nullable`, which Ajv honours.

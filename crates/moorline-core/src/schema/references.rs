@@ -1,6 +1,6 @@
 //! Finds what a `$ref` names, within the one document.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ptr;
 use std::rc::Rc;
 
@@ -21,6 +21,9 @@ pub(super) struct References<'a> {
     named: HashMap<Url, &'a Value>,
     /// The base URI of each object that has a reference.
     bases: HashMap<*const Value, Rc<Url>>,
+    dynamic_anchors: HashSet<&'a Value>,
+    /// A dynamic anchor stands twice, so what a dynamic reference names depends on the way to it.
+    overridden: bool,
 }
 
 pub(super) const KEYWORDS: [&str; 3] = ["$ref", "$dynamicRef", "$recursiveRef"];
@@ -32,6 +35,8 @@ impl<'a> References<'a> {
             id_keyword,
             named: HashMap::from([(base.clone(), root)]),
             bases: HashMap::new(),
+            dynamic_anchors: HashSet::new(),
+            overridden: false,
         };
         it.index(root, Rc::new(base));
         Ok(it)
@@ -54,6 +59,13 @@ impl<'a> References<'a> {
         for anchor in ["$anchor", "$dynamicAnchor"].into_iter().filter_map(text) {
             self.named.extend(join(&base, &format!("#{anchor}")).map(|uri| (uri, value)));
         }
+        for anchor in ["$dynamicAnchor", "$recursiveAnchor"]
+            .into_iter()
+            .filter_map(|keyword| value.get(keyword))
+        {
+            self.overridden |=
+                (anchor.is_string() || anchor == true) && !self.dynamic_anchors.insert(anchor);
+        }
         if KEYWORDS.into_iter().any(|keyword| text(keyword).is_some()) {
             self.bases.insert(ptr::from_ref(value), base.clone());
         }
@@ -64,8 +76,18 @@ impl<'a> References<'a> {
         }
     }
 
-    /// The target of `reference`, which stands in the schema `from`.
-    pub fn resolve(&self, from: &Value, reference: &str) -> Result<&'a Value, String> {
+    /// The target of `reference`, which stands under `keyword` in the schema `from`.
+    pub fn resolve(
+        &self,
+        from: &Value,
+        keyword: &str,
+        reference: &str,
+    ) -> Result<&'a Value, String> {
+        if self.overridden && keyword != "$ref" {
+            return Err(format!(
+                "a `{keyword}` that has several possible targets is not supported"
+            ));
+        }
         let find = || {
             let mut uri = self.bases.get(&ptr::from_ref(from))?.join(reference).ok()?;
             let fragment = percent_decode_str(uri.fragment().unwrap_or_default())
