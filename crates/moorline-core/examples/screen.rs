@@ -3,23 +3,18 @@
 //! Reads one JSON value a line from standard input, and writes for each a line with its findings.
 
 use std::error::Error;
-use std::time::{Duration, Instant};
 
 use moorline_core::poison::screen;
 use serde_json::{Value, json};
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let mut spent = Duration::ZERO;
     for line in std::io::stdin().lines() {
         let definition: Value = serde_json::from_str(&line?)?;
-        let start = Instant::now();
         let findings = screen(&definition);
-        spent += start.elapsed();
         let rows = findings
             .iter()
             .map(|found| json!({"rule": found.rule, "path": found.path, "excerpt": found.excerpt}));
         println!("{}", rows.collect::<Value>());
     }
-    eprintln!("screened in {spent:.1?}");
     Ok(())
 }
