@@ -40,6 +40,21 @@ impl Error {
         }
     }
 
+    /// The error whose [`Self::name`] is `name`.
+    #[doc(hidden)]
+    pub fn named(name: &str, message: String) -> Option<Self> {
+        let kinds: [fn(String) -> Self; 7] = [
+            Self::Configuration,
+            Self::PolicyValidation,
+            Self::TransportSpoofing,
+            Self::ServerIdentity,
+            Self::DnsResolution,
+            Self::PinnedConnection,
+            Self::Connection,
+        ];
+        kinds.into_iter().find(|kind| kind(String::new()).name() == name).map(|kind| kind(message))
+    }
+
     /// The explanation, without the name.
     pub fn message(&self) -> &str {
         match self {

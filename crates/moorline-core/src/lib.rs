@@ -7,6 +7,8 @@ pub mod address;
 mod budget;
 pub mod condition;
 mod error;
+pub mod guard;
+pub mod lock;
 pub mod message;
 pub mod origin;
 pub mod poison;

@@ -1,13 +1,104 @@
 //! The policy: which servers may be reached, and what their tools may do.
 
 mod binding;
+mod diagnostic;
+mod keys;
+mod lint;
+mod load;
+mod load_transport;
+mod raw;
+mod rules;
 mod template;
 
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
 pub use binding::*;
+pub use lint::Warning;
+pub use raw::json_schema;
+pub use rules::{Rule, Rules, Verdict};
 pub use template::Template;
 
+use crate::version::VersionRange;
+use crate::{Error, Result, text};
+
+/// The most bytes in a policy file.
+pub const MAX_POLICY: usize = 4 << 20;
+
+/// A policy that loaded without a mistake.
+#[derive(Debug)]
+pub struct Policy {
+    /// The file's absolute path.
+    pub path: PathBuf,
+    /// What happens to a call that no rule matches.
+    pub default_action: Action,
+    /// The entries of `servers`, by key.
+    pub entries: BTreeMap<String, Arc<Entry>>,
+}
+
+impl Policy {
+    /// The folder that relative paths start from.
+    pub fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(&self.path)
+    }
+
+    /// The entry that a caller named.
+    pub fn entry(&self, name: &str) -> Result<&Arc<Entry>> {
+        self.entries.get(name).ok_or_else(|| {
+            let names = || self.entries.keys().map(String::as_str);
+            let advice = match text::nearest(name, names()) {
+                Some(near) => format!("Did you mean {}?", text::quote(near)),
+                None if self.entries.is_empty() => "Add it under `servers`.".to_owned(),
+                None => format!(
+                    "It has {}.",
+                    names().take(20).map(text::quote).collect::<Vec<_>>().join(", ")
+                ),
+            };
+            Error::Configuration(format!(
+                "{} has no server {}. {advice}",
+                self.path.display(),
+                text::quote(name)
+            ))
+        })
+    }
+}
+
+/// One server's identity and rules.
+#[derive(Debug, Default)]
+pub struct Entry {
+    /// Its key under `servers`.
+    pub name: String,
+    /// The line of that key.
+    pub line: u64,
+    /// The versions that it may report.
+    pub version: Option<VersionRange>,
+    /// The name that it must report.
+    pub server_name: Option<String>,
+    /// What happens to a definition that the screen flags.
+    pub on_poisoning: Action,
+    /// What happens to arguments or a result that break their schema.
+    pub on_schema_violation: Action,
+    /// What happens to a tool that was not in the first listing and that no rule names.
+    pub on_new_tool: Action,
+    /// How it is reached. Without this, any server can claim the entry by its name.
+    pub transport: Option<Binding>,
+    /// Its tool rules.
+    pub rules: Rules,
+}
+
 /// What happens to a call, or to a tool that fails a check.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Default,
+    serde::Serialize,
+    serde::Deserialize,
+    schemars::JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Action {
     /// It goes through.
@@ -17,4 +108,15 @@ pub enum Action {
     /// It is refused.
     #[default]
     Block,
+}
+
+impl Action {
+    /// The word that a policy uses.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Allow => "allow",
+            Self::Warn => "warn",
+            Self::Block => "block",
+        }
+    }
 }

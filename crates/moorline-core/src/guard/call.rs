@@ -1,0 +1,216 @@
+//! `tools/call` and its result.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use serde_json::Value;
+
+use super::Guard;
+use super::listing::Freshness;
+use super::requests::{Purpose, Request};
+use super::tool::{Side, Tool};
+use crate::message::{Id, Object, fold_case, reply, to_value};
+use crate::policy::{Action, Verdict};
+use crate::schema::{Schema, Violation};
+use crate::text::{excerpt, quote};
+
+/// A verdict, with what the model is told beyond its reason. That may quote arguments, so it is not logged.
+struct Refusal(Verdict, Option<String>);
+
+fn refusal(rule: &str, reason: impl Into<String>) -> Refusal {
+    Refusal(Verdict::new(Action::Block, rule, reason), None)
+}
+
+impl Guard {
+    pub(super) fn call(&mut self, request: Request<'_>) {
+        let Some(name) = request.params.text("name") else {
+            self.drop_message("client", "it is a call with no tool name");
+            let error = reply::error(
+                Some(&request.id),
+                reply::INVALID_PARAMS,
+                "`params.name` must be a string.",
+            );
+            return self.answer(&request.id, error);
+        };
+        match self.check_call(&name, &request) {
+            Ok(None) => self.list_for(request),
+            Ok(Some((tool, arguments, verdict))) => {
+                let mirrored =
+                    (self.settings.http && request.envelope.is_some()).then(|| tool.headers());
+                let headers = mirrored
+                    .into_iter()
+                    .flatten()
+                    .flat_map(|headers| headers.values(&arguments))
+                    .collect();
+                self.audit("call", Some(&name), verdict);
+                self.forward(request, Purpose::Call(tool), headers);
+            }
+            Err(Refusal(verdict, detail)) => {
+                let why = detail.unwrap_or_else(|| verdict.reason.clone());
+                let text = format!("Moorline blocked the call to {}: {why}", quote(&name));
+                self.audit("call", Some(&excerpt(&name, 256)), verdict);
+                self.answer(
+                    &request.id,
+                    reply::blocked(&request.id, &text, request.envelope.is_some()),
+                );
+            }
+        }
+    }
+
+    /// `None` if the tools must be listed first.
+    fn check_call(
+        &mut self,
+        name: &str,
+        request: &Request<'_>,
+    ) -> Result<Option<(Arc<Tool>, Value, Verdict)>, Refusal> {
+        let arguments = match request
+            .params
+            .get("arguments")
+            .map(|arguments| to_value(arguments.get()))
+        {
+            None => Value::Object(serde_json::Map::new()),
+            Some(Ok(arguments)) if arguments.is_object() => arguments,
+            Some(Ok(_)) => return Err(refusal("one_reading", "`arguments` must be an object")),
+            Some(Err(why)) => {
+                return Err(refusal("one_reading", format!("the arguments cannot be read: {why}")));
+            }
+        };
+        let entry = self.identity.entry().clone();
+        let mut verdict = entry.rules.decide(name, &arguments, self.identity.default_action());
+        if verdict.action == Action::Block {
+            return Err(Refusal(verdict, None));
+        }
+        let mut conditions = entry.rules.conditions(name).peekable();
+        let lenient = conditions.peek().is_none();
+        if let Some(field) =
+            conditions.find_map(|condition| imitated_field(&arguments, condition.fields()))
+        {
+            let reason = format!(
+                "an argument differs only in case from {}, which a condition reads",
+                quote(field)
+            );
+            return Err(refusal("one_reading", reason));
+        }
+
+        match self.freshness(request.parcel.arrived, self.snapshot_has(name)) {
+            Freshness::Fresh => {}
+            Freshness::Stale => return Ok(None),
+            Freshness::Unavailable(why) => {
+                return Err(refusal(
+                    "integrity",
+                    format!("its definition cannot be checked: {why}"),
+                ));
+            }
+        }
+        let judged = self
+            .listings
+            .catalog
+            .get(name)
+            .ok_or_else(|| refusal("integrity", "the server does not list it"))?;
+        if !judged.is_visible() {
+            let review = format!(
+                "The user can review it with `moorline diff {}`.",
+                excerpt(self.identity.key(), 100)
+            );
+            let detail = judged.is_held().then(|| format!("{}. {review}", judged.verdict.reason));
+            return Err(Refusal(judged.verdict.clone(), detail));
+        }
+        if judged.by_check {
+            verdict = judged.verdict.clone();
+        }
+
+        let tool = judged.tool.clone();
+        if let Some(Err(violation)) =
+            self.schema(&tool, Side::Input).map(|schema| schema.check(&arguments, lenient))
+        {
+            let Refusal(violated, detail) =
+                self.violated("the arguments do not match its inputSchema", &violation);
+            if violated.action == Action::Block {
+                return Err(Refusal(violated, detail));
+            }
+            verdict = violated;
+        }
+        Ok(Some((tool, arguments, verdict)))
+    }
+
+    pub(super) fn call_result(
+        &mut self,
+        id: &Id,
+        tool: &Tool,
+        stateless: bool,
+        result: &Object<'_>,
+        line: Bytes,
+    ) {
+        let Some(violation) = self.check_result_schema(tool, stateless, result) else {
+            return self.answer(id, line);
+        };
+        let Refusal(verdict, detail) =
+            self.violated("its result does not match its outputSchema", &violation);
+        let text = format!(
+            "The tool {} ran, but Moorline blocked the result: {}",
+            quote(&tool.name),
+            detail.unwrap_or_default()
+        );
+        let line = if verdict.action == Action::Block {
+            reply::blocked(id, &text, stateless)
+        } else {
+            line
+        };
+        self.audit("result", Some(&tool.name), verdict);
+        self.answer(id, line);
+    }
+
+    fn check_result_schema(
+        &mut self,
+        tool: &Tool,
+        stateless: bool,
+        result: &Object<'_>,
+    ) -> Option<Violation> {
+        let schema = self.schema(tool, Side::Output).filter(|_| !result.is_true("isError"))?;
+        let interim = result
+            .text("resultType")
+            .is_some_and(|kind| matches!(&*kind, "input_required" | "task"));
+        let violation =
+            |why: &str| Some(Violation { detail: why.to_owned(), summary: why.to_owned() });
+        match result.get("structuredContent").map(|content| to_value(content.get())) {
+            // A client of the handshake era knows no `resultType`, and would use the content.
+            Some(_) if interim && stateless => None,
+            Some(Ok(content)) => schema.check(&content, false).err(),
+            Some(Err(why)) => violation(&format!("structuredContent cannot be read: {why}")),
+            None if interim || result.get("task").is_some() => None,
+            None if result.has("structuredContent") => schema.check(&Value::Null, false).err(),
+            None => violation("it has no structuredContent"),
+        }
+    }
+
+    fn schema<'a>(&mut self, tool: &'a Tool, side: Side) -> Option<&'a Schema> {
+        let checked = self.identity.entry().on_schema_violation != Action::Allow;
+        let warn =
+            |why| self.audit("list", Some(&tool.name), Verdict::new(Action::Warn, "schema", why));
+        checked.then(|| tool.schema(side, warn)).flatten()
+    }
+
+    fn violated(&self, what: &str, violation: &Violation) -> Refusal {
+        let action = self.identity.entry().on_schema_violation;
+        let verdict =
+            Verdict::new(action, "on_schema_violation", format!("{what}: {}", violation.summary));
+        Refusal(verdict, Some(format!("{what}: {}", violation.detail)))
+    }
+}
+
+/// A field that a condition reads, and that `value` spells in another case. A server that ignores
+/// case, as Go's decoder does, would use an argument that the condition never saw.
+fn imitated_field<'a>(value: &Value, fields: &'a BTreeSet<String>) -> Option<&'a str> {
+    match value {
+        Value::Array(items) => items.iter().find_map(|item| imitated_field(item, fields)),
+        Value::Object(members) => members.iter().find_map(|(key, value)| {
+            if fields.contains(key) {
+                return imitated_field(value, fields);
+            }
+            let key = fold_case(key);
+            fields.iter().find(|field| fold_case(field) == key).map(String::as_str)
+        }),
+        _ => None,
+    }
+}

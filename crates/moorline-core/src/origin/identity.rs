@@ -1,0 +1,172 @@
+//! Who a session's server is, and whether what it says of itself agrees.
+
+use std::sync::Arc;
+
+use crate::policy::{Action, Entry, Policy};
+use crate::text::quote;
+use crate::{Error, Result};
+
+/// The policy entry that governs a session.
+#[derive(Debug, Clone)]
+pub struct Identity {
+    policy: Arc<Policy>,
+    /// For a server that has no entry, an empty one, whose name is the key of its pins.
+    entry: Arc<Entry>,
+    /// Whether the origin or the caller chose the entry. If not, the reported name may.
+    chosen: bool,
+    /// `None` for a session that somebody else connected.
+    origin: Option<String>,
+    heard: bool,
+}
+
+fn unlisted(label: &str, fingerprint: &str) -> Arc<Entry> {
+    let digest: String = crate::lock::sha256(fingerprint.as_bytes()).chars().take(12).collect();
+    let label: String = label.chars().filter(char::is_ascii_alphanumeric).take(24).collect();
+    Arc::new(Entry { name: format!("unlisted-{label}-{digest}"), ..Entry::default() })
+}
+
+impl Identity {
+    pub(super) fn new(
+        policy: &Arc<Policy>,
+        entry: Option<&Arc<Entry>>,
+        origin: String,
+        fingerprint: &str,
+    ) -> Self {
+        let label = origin
+            .rsplit(['/', ' '])
+            .find(|word| word.contains(char::is_alphanumeric))
+            .unwrap_or_default();
+        Self {
+            policy: policy.clone(),
+            entry: entry.cloned().unwrap_or_else(|| unlisted(label, fingerprint)),
+            chosen: entry.is_some(),
+            origin: Some(origin),
+            heard: false,
+        }
+    }
+
+    /// The identity of a session that is connected already, so that its origin is unknown. By naming
+    /// an entry, the caller vouches for it.
+    pub fn connected(policy: &Arc<Policy>, vouched: Option<&str>) -> Result<Self> {
+        let entry = vouched.map(|name| policy.entry(name)).transpose()?;
+        let chosen = entry.is_some();
+        let entry = entry.cloned().unwrap_or_else(|| unlisted("", ""));
+        Ok(Self { policy: policy.clone(), entry, chosen, origin: None, heard: false })
+    }
+
+    /// The name under which the lock and the audit log know the server.
+    pub fn key(&self) -> &str {
+        &self.entry.name
+    }
+
+    /// The command or URL, without what may be secret.
+    pub fn origin(&self) -> Option<&str> {
+        self.origin.as_deref()
+    }
+
+    /// A warning for an origin that no entry binds.
+    pub fn warning(&self) -> Option<String> {
+        let origin = quote(self.origin.as_deref()?);
+        self.entry.transport.is_none().then(|| {
+            format!("{origin} is bound by no `transport` in the policy, so nothing proves who this server is.")
+        })
+    }
+
+    pub(crate) fn entry(&self) -> &Arc<Entry> {
+        &self.entry
+    }
+
+    pub(crate) fn default_action(&self) -> Action {
+        self.policy.default_action
+    }
+
+    /// Whether nothing may pass until the server has said who it is.
+    pub(crate) fn requires_report(&self) -> bool {
+        self.entry.server_name.is_some() || self.entry.version.is_some()
+    }
+
+    /// Whether the server's name could change any decision.
+    pub(crate) fn wants_report(&self) -> bool {
+        let other_bound =
+            |entry: &Arc<Entry>| entry.transport.is_some() && entry.name != self.entry.name;
+        !self.chosen || self.requires_report() || self.policy.entries.values().any(other_bound)
+    }
+
+    /// Checks the name and version that the server reports, and lets the name pick the entry if
+    /// nothing else has.
+    pub(crate) fn hear(&mut self, name: Option<&str>, version: Option<&str>) -> Result<()> {
+        if !self.chosen {
+            let entry = self.pick(name)?;
+            if self.heard && entry.name != self.entry.name {
+                return Err(Error::TransportSpoofing(format!(
+                    "the server was {} and now reports the name {}. Open a new session.",
+                    quote(&self.entry.name),
+                    quote(name.unwrap_or_default())
+                )));
+            }
+            self.entry = entry;
+        }
+        self.heard |= name.is_some();
+        let key = quote(&self.entry.name);
+        let claimed = name.filter(|name| {
+            *name != self.entry.name && self.entry.server_name.as_deref() != Some(name)
+        });
+        if let Some(other) =
+            claimed.and_then(|name| self.policy.entries.get(name)).filter(|e| e.transport.is_some())
+        {
+            return Err(Error::TransportSpoofing(format!(
+                "the server {key} reports the name {0}, which the policy binds to another transport. If that is \
+                 its real name, add `server_name` with it to {key}.",
+                quote(&other.name)
+            )));
+        }
+        let mismatch = |what: &str, key_name: &str, wanted: String, found: Option<&str>| {
+            let found = found.map_or("none".to_owned(), quote);
+            Err(Error::ServerIdentity(format!(
+                "the server {key} must report the {what} {}, and reports {found}. If this is the right server, \
+                 change its `{key_name}` in {}.",
+                quote(&wanted),
+                self.policy.path.display()
+            )))
+        };
+        match (&self.entry.server_name, &self.entry.version) {
+            (Some(wanted), _) if name != Some(wanted) => {
+                mismatch("name", "server_name", wanted.clone(), name)
+            }
+            (_, Some(range)) if !version.is_some_and(|version| range.allows(version)) => {
+                mismatch("version", "version", range.to_string(), version)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn pick(&self, name: Option<&str>) -> Result<Arc<Entry>> {
+        let entries = || self.policy.entries.values();
+        let by_key = || entries().filter(|entry| Some(entry.name.as_str()) == name);
+        let by_server_name =
+            || entries().filter(|entry| name.is_some() && entry.server_name.as_deref() == name);
+        let claimed = || by_key().chain(by_server_name());
+        if let Some(bound) = claimed().find(|entry| entry.transport.is_some()) {
+            let (name, key) = (quote(name.unwrap_or_default()), quote(&bound.name));
+            return Err(Error::TransportSpoofing(match &self.origin {
+                Some(origin) => format!(
+                    "{} reports the name {name}, but the policy binds {key} to another transport. If this is the \
+                     real server, correct that `transport`.",
+                    quote(origin)
+                ),
+                None => format!(
+                    "the server reports the name {name}, and the policy binds {key} to a transport, which cannot be \
+                     checked on a session that is connected already. Open it with a secure session function, or \
+                     vouch for it with the `server` option."
+                ),
+            }));
+        }
+        Ok(match (claimed().next(), &self.origin) {
+            (Some(entry), _) => entry.clone(),
+            (None, Some(_)) if !self.policy.entries.contains_key(&self.entry.name) => {
+                self.entry.clone()
+            }
+            (None, _) => unlisted(name.unwrap_or_default(), name.unwrap_or_default()),
+        })
+    }
+}

@@ -1,0 +1,176 @@
+//! Things that a policy may say, but that its author is unlikely to want.
+
+use std::path::Path;
+
+use url::{Host, Url};
+
+use super::{Action, Argument, Binding, Entry, Policy, RemoteBinding, StdioBinding};
+use crate::text::quote;
+
+/// One finding of `moorline check`.
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize)]
+pub struct Warning {
+    /// The entry that it is about, if any.
+    pub server: Option<String>,
+    /// The line that it is about.
+    pub line: Option<u64>,
+    /// What is weak, and what to do.
+    pub message: String,
+}
+
+impl Policy {
+    /// Weak bindings and unreachable rules, in the policy's order.
+    pub fn warnings(&self) -> Vec<Warning> {
+        let mut warnings = Vec::new();
+        if self.default_action != Action::Block {
+            let message = format!(
+                "default_action is {}, so a server that matches no entry is started and its tools run. Set it to block.",
+                self.default_action.as_str()
+            );
+            warnings.push(Warning { server: None, line: None, message });
+        }
+        for entry in self.entries.values() {
+            let weak = match &entry.transport {
+                None => vec![
+                    "it has no `transport`, so any server can claim this entry by reporting its name, and servers \
+                     that match no entry are started. Add a `transport`."
+                        .to_owned(),
+                ],
+                Some(Binding::Stdio(stdio)) => weak_stdio(stdio),
+                Some(Binding::Remote(remote)) => weak_remote(remote),
+            };
+            let found = weak
+                .into_iter()
+                .map(|message| (entry.line, message))
+                .chain(unreachable_rules(entry));
+            let server = Some(&entry.name);
+            warnings.extend(found.map(|(line, message)| Warning {
+                server: server.cloned(),
+                line: Some(line),
+                message,
+            }));
+        }
+        warnings.sort_by_key(|warning| warning.line);
+        warnings
+    }
+}
+
+fn unreachable_rules(entry: &Entry) -> impl Iterator<Item = (u64, String)> {
+    // A pattern that matches another pattern, `*` and all, matches every name that the other does.
+    entry.rules.iter().filter_map(|rule| {
+        let mut earlier = entry.rules.matching(&rule.name).take_while(|other| !std::ptr::eq(*other, rule));
+        let cover = earlier.find(|other| other.condition.is_none())?;
+        let message = format!(
+            "the rule {} is unreachable: {} on line {} always matches first. Move it up, or remove it.",
+            quote(&rule.name),
+            quote(&cover.name),
+            cover.line
+        );
+        Some((rule.line, message))
+    })
+}
+
+fn weak_stdio(stdio: &StdioBinding) -> Vec<String> {
+    let mut found = Vec::new();
+    match (&stdio.command, &stdio.args) {
+        (None, _) => found.push(
+            "it has no `command`, so any command matches. Add `command` and `args`.".to_owned(),
+        ),
+        (_, None) => found.push(
+            "it has no `args`, so any arguments match. Add `args`, or `args: []`.".to_owned(),
+        ),
+        _ => {}
+    }
+    let command = stdio.command.as_deref().unwrap_or_default();
+    let exact = stdio.args.iter().flatten().filter_map(|argument| match argument {
+        Argument::Exact(text) => Some(text.as_str()),
+        Argument::Matches(_) => None,
+    });
+    let words: Vec<&str> = std::iter::once(command).chain(exact).collect();
+    if let Some(package) = floating_package(&words) {
+        found.push(format!(
+            "the package {} has no version, so each start may run new code. Pin an exact one, as in NAME@1.2.3.",
+            quote(package)
+        ));
+    }
+    let relative = |word: &str| {
+        Path::new(word).is_relative() && !word.starts_with('-') && !word.contains("://")
+    };
+    let script = |word: &str| {
+        let extension = Path::new(word).extension().and_then(|extension| extension.to_str());
+        matches!(
+            extension,
+            Some("js" | "mjs" | "cjs" | "ts" | "py" | "sh" | "rb" | "php" | "pl" | "jar" | "dll")
+        )
+    };
+    let local = words
+        .iter()
+        .find(|word| relative(word) && (script(word) || **word == command && word.contains('/')));
+    if let Some(word) = local.filter(|_| stdio.cwd.is_none()) {
+        found.push(format!(
+            "{} is a relative path and there is no `cwd`, so unless it is beside the policy, the folder that the \
+             guard starts in decides what runs. Add `cwd`.",
+            quote(word)
+        ));
+    }
+    found
+}
+
+/// The package that `npx`, `uvx` or their like would fetch at whatever version is newest.
+fn floating_package<'a>(words: &[&'a str]) -> Option<&'a str> {
+    let is_runner = |word: &&str| {
+        let program = Path::new(word).file_stem().and_then(|stem| stem.to_str());
+        matches!(program, Some("npx" | "uvx" | "bunx" | "pnpx" | "dlx"))
+    };
+    let mut rest = words.iter().copied().skip_while(|word| !is_runner(word)).skip(1);
+    let package = loop {
+        match rest.next()? {
+            "--from" | "--package" => break rest.next()?,
+            "-p" if words.iter().any(|word| word.contains("npx")) => break rest.next()?,
+            "-p" | "--python" | "--with" | "--index" | "--index-url" | "--registry"
+            | "--directory" => _ = rest.next(),
+            word => match word.strip_prefix("--from=").or(word.strip_prefix("--package=")) {
+                Some(package) => break package,
+                None if !word.starts_with('-') => break word,
+                None => {}
+            },
+        }
+    };
+    let version = package
+        .trim_start_matches('@')
+        .split_once("==")
+        .or(package.trim_start_matches('@').rsplit_once('@'));
+    let exact = version.is_some_and(|(_, version)| {
+        version.trim_start_matches('v').starts_with(|c: char| c.is_ascii_digit())
+            && !version.ends_with(['x', '*'])
+    });
+    (!exact && !package.starts_with(['.', '/']) && !package.contains("://")).then_some(package)
+}
+
+fn weak_remote(remote: &RemoteBinding) -> Vec<String> {
+    let mut found = Vec::new();
+    match &remote.url {
+        None => found.push("it has no `url`, so any URL matches. Add `url`.".to_owned()),
+        Some(url) if url.scheme() == "http" && !is_local(url) => found.push(
+            "it uses plain http to a remote host, so anyone on the path can read and change the traffic. Use https."
+                .to_owned(),
+        ),
+        Some(_) => {}
+    }
+    if remote.pin_dns == Some(false) {
+        found.push(
+            "`pin_dns` is false, so the host's address can move in the middle of a session."
+                .to_owned(),
+        );
+    }
+    found
+}
+
+fn is_local(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name == "localhost" || name.ends_with(".localhost"),
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
+    }
+}

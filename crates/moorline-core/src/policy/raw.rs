@@ -1,0 +1,250 @@
+//! The policy file as it is written. These types are also the source of the editors' JSON Schema,
+//! so their doc comments are what an editor shows.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::fmt;
+
+use schemars::generate::SchemaSettings;
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::de::{self, Deserialize, Deserializer, MapAccess};
+use serde_saphyr::{Location, Spanned};
+
+use super::{Action, OnPinLost};
+
+/// The JSON Schema of a policy file.
+pub fn json_schema() -> serde_json::Value {
+    let settings = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
+    settings.into_generator().into_root_schema_for::<File>().to_value()
+}
+
+/// A Moorline policy.
+#[derive(serde::Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(title = "Moorline policy", extend("required" = ["version"]))]
+pub struct File {
+    /// The format of this file.
+    #[schemars(with = "Option<Scalar>", extend("enum" = ["2.0", 2.0]))]
+    pub version: Option<Text>,
+    /// What happens to a call that no rule matches. The default is block.
+    #[schemars(with = "Option<Action>")]
+    pub default_action: Option<Text>,
+    /// The servers, by the names that you give them.
+    #[schemars(with = "Option<BTreeMap<String, Option<Server>>>")]
+    pub servers: Option<Pairs<Option<Server>>>,
+}
+
+#[derive(serde::Deserialize, JsonSchema, Default)]
+#[serde(deny_unknown_fields)]
+pub struct Server {
+    /// A note for readers.
+    #[serde(rename = "description")]
+    pub _description: Option<String>,
+    /// The versions that the server may report, such as ">=1.2.0, <2.0.0".
+    #[schemars(with = "Option<Scalar>")]
+    pub version: Option<Text>,
+    /// The name that the server must report.
+    pub server_name: Option<Text>,
+    /// What happens to a definition that looks poisoned. The default is block.
+    #[schemars(with = "Option<Action>")]
+    pub on_poisoning: Option<Text>,
+    /// What happens to arguments or a result that break their schema. The default is block.
+    #[schemars(with = "Option<Action>")]
+    pub on_schema_violation: Option<Text>,
+    /// What happens to a tool that appears later and that no rule names. The default is block.
+    #[schemars(with = "Option<Action>")]
+    pub on_new_tool: Option<Text>,
+    /// How the server is reached.
+    pub transport: Option<At<Transport>>,
+    /// Tool rules. The first match wins.
+    pub tools: Option<Vec<Rule>>,
+}
+
+#[derive(serde::Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Rule {
+    /// A tool's name. `*` matches any text, and case is ignored.
+    #[schemars(with = "Scalar")]
+    pub name: Text,
+    /// What happens to a call that matches.
+    #[schemars(with = "Action")]
+    pub action: Text,
+    /// A CEL expression over `args` that must be true for the rule to match.
+    pub condition: Option<Text>,
+    /// Shown to the model and written to the audit log.
+    pub reason: Option<String>,
+}
+
+#[derive(serde::Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Transport {
+    /// stdio is a child process, sse is HTTP+SSE, and http is Streamable HTTP.
+    #[serde(rename = "type")]
+    #[schemars(extend("enum" = ["stdio", "sse", "http"]))]
+    pub kind: Text,
+    /// stdio: the command, matched exactly.
+    pub command: Option<Text>,
+    /// stdio: its arguments, each matched exactly or by `{matches: REGEX}`.
+    pub args: Option<At<Vec<At<Argument>>>>,
+    /// stdio: the folder that it runs in, relative to this file.
+    pub cwd: Option<Text>,
+    /// stdio: variables that it gets. `${VAR}` expands.
+    #[schemars(with = "Option<BTreeMap<String, Scalar>>")]
+    pub env: Option<At<Pairs<Text>>>,
+    /// stdio: files and folders whose SHA-256 must not change, relative to this file.
+    pub pin_files: Option<At<Vec<Text>>>,
+    /// sse, http: the URL. Paths below it match too.
+    pub url: Option<Text>,
+    /// sse, http: headers for each request. `${VAR}` expands.
+    #[schemars(with = "Option<BTreeMap<String, Scalar>>")]
+    pub headers: Option<At<Pairs<Text>>>,
+    /// sse, http: the only addresses to dial: public, private, loopback or CIDR blocks.
+    pub allow_addresses: Option<At<Vec<Text>>>,
+    /// sse, http: whether the first DNS answer holds for the session. The default is true.
+    pub pin_dns: Option<At<bool>>,
+    /// sse, http: what happens when every pinned address is dead. The default is fail.
+    #[schemars(with = "Option<OnPinLost>")]
+    pub on_pin_lost: Option<Text>,
+    /// sse, http: more certificate authorities, in PEM.
+    pub ca_file: Option<Text>,
+    /// sse, http: the client's certificate chain, in PEM.
+    pub client_cert: Option<Text>,
+    /// sse, http: the client's private key, in PEM.
+    pub client_key: Option<Text>,
+    /// sse, http: digests, as sha256/BASE64, one of which the server's public key must have.
+    pub pin_spki: Option<At<Vec<Text>>>,
+    /// sse, http: OAuth settings, for a server whose defaults do not do.
+    pub oauth: Option<At<OAuth>>,
+}
+
+#[derive(serde::Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct OAuth {
+    /// The id of a client that is registered already.
+    pub client_id: Option<String>,
+    /// That client's secret. `${VAR}` expands.
+    pub client_secret: Option<Text>,
+    /// The https URL of a client metadata document, used as the client's id.
+    pub client_metadata_url: Option<Text>,
+    /// The scopes to ask for, in place of those that the server suggests.
+    pub scopes: Option<Vec<String>>,
+    /// The only authorization server that is accepted.
+    pub issuer: Option<String>,
+    /// The loopback port of the callback, for a client with a fixed redirect URI.
+    pub callback_port: Option<u16>,
+}
+
+/// One item of `args`.
+#[derive(JsonSchema)]
+#[serde(untagged)]
+pub enum Argument {
+    Text(String),
+    /// A number or a boolean, which is read as it is spelled.
+    Spelled(#[schemars(with = "Scalar")] ()),
+    Pattern(Pattern),
+}
+
+#[derive(serde::Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Pattern {
+    /// A regular expression that must match the whole argument.
+    pub matches: Text,
+}
+
+impl<'de> Deserialize<'de> for Argument {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Visitor;
+        impl<'de> de::Visitor<'de> for Visitor {
+            type Value = Argument;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("an argument, or {matches: REGEX}")
+            }
+            fn visit_str<E>(self, text: &str) -> Result<Argument, E> {
+                Ok(Argument::Text(text.to_owned()))
+            }
+            fn visit_bool<E>(self, _: bool) -> Result<Argument, E> {
+                Ok(Argument::Spelled(()))
+            }
+            fn visit_i64<E>(self, _: i64) -> Result<Argument, E> {
+                Ok(Argument::Spelled(()))
+            }
+            fn visit_u64<E>(self, _: u64) -> Result<Argument, E> {
+                Ok(Argument::Spelled(()))
+            }
+            fn visit_f64<E>(self, _: f64) -> Result<Argument, E> {
+                Ok(Argument::Spelled(()))
+            }
+            fn visit_unit<E>(self) -> Result<Argument, E> {
+                Ok(Argument::Spelled(()))
+            }
+            fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Argument, A::Error> {
+                Pattern::deserialize(de::value::MapAccessDeserializer::new(map))
+                    .map(Argument::Pattern)
+            }
+        }
+        deserializer.deserialize_any(Visitor)
+    }
+}
+
+/// A value with its place in the file.
+pub struct At<T> {
+    pub value: T,
+    pub place: Location,
+}
+
+pub type Text = At<String>;
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for At<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Spanned::deserialize(deserializer)
+            .map(|spanned| Self { value: spanned.value, place: spanned.defined })
+    }
+}
+
+impl<T: JsonSchema> JsonSchema for At<T> {
+    fn schema_name() -> Cow<'static, str> {
+        T::schema_name()
+    }
+    fn schema_id() -> Cow<'static, str> {
+        format!("At<{}>", T::schema_id()).into()
+    }
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        T::json_schema(generator)
+    }
+}
+
+/// In the schema, a value that is read as text even where YAML would see a number.
+struct Scalar;
+
+impl JsonSchema for Scalar {
+    fn schema_name() -> Cow<'static, str> {
+        "Scalar".into()
+    }
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        schemars::json_schema!({"type": ["string", "number", "boolean"]})
+    }
+}
+
+/// A mapping in the file's order, with the place of each key.
+pub struct Pairs<T>(pub Vec<(Text, T)>);
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Pairs<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Visitor<T>(Vec<(Text, T)>);
+        impl<'de, T: Deserialize<'de>> de::Visitor<'de> for Visitor<T> {
+            type Value = Pairs<T>;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a mapping")
+            }
+            fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Pairs<T>, A::Error> {
+                while let Some(pair) = map.next_entry()? {
+                    self.0.push(pair);
+                }
+                Ok(Pairs(self.0))
+            }
+        }
+        deserializer.deserialize_map(Visitor(Vec::new()))
+    }
+}
