@@ -7,6 +7,8 @@ use std::time::{Duration, Instant};
 
 use same_file::Handle;
 
+use crate::os::{create_private_folder, private_file};
+
 /// How long to wait for another process. It covers a token refresh over a slow network.
 const PATIENCE: Duration = Duration::from_secs(45);
 
@@ -43,12 +45,18 @@ impl Transaction {
         let deadline = Instant::now() + PATIENCE;
         while Instant::now() < deadline {
             if draft_path.is_symlink() {
-                return Err(io::Error::other(format!("{} is a symbolic link; remove it", draft_path.display())));
+                return Err(io::Error::other(format!(
+                    "{} is a symbolic link; remove it",
+                    draft_path.display()
+                )));
             }
             let draft = options.open(&draft_path)?;
             match draft.try_lock() {
                 // The previous holder may have renamed or removed the file that was just locked.
-                Ok(()) if Handle::from_path(&draft_path).ok() == Some(Handle::from_file(draft.try_clone()?)?) => {
+                Ok(())
+                    if Handle::from_path(&draft_path).ok()
+                        == Some(Handle::from_file(draft.try_clone()?)?) =>
+                {
                     return Ok(Self { target, draft_path, draft, committed: false });
                 }
                 Ok(()) => {}
@@ -56,14 +64,20 @@ impl Transaction {
                 Err(TryLockError::Error(error)) => return Err(error),
             }
         }
-        Err(io::Error::new(io::ErrorKind::TimedOut, "another process has been writing it for too long"))
+        Err(io::Error::new(
+            io::ErrorKind::TimedOut,
+            "another process has been writing it for too long",
+        ))
     }
 
     /// Replaces the file. Dropping the transaction instead leaves it as it was.
     pub fn commit(mut self, content: &[u8]) -> io::Result<()> {
         if let Ok(existing) = fs::metadata(&self.target) {
             if existing.permissions().readonly() {
-                return Err(io::Error::new(io::ErrorKind::PermissionDenied, "the file is read-only"));
+                return Err(io::Error::new(
+                    io::ErrorKind::PermissionDenied,
+                    "the file is read-only",
+                ));
             }
             self.draft.set_permissions(existing.permissions())?;
         }
@@ -82,20 +96,4 @@ impl Drop for Transaction {
             let _ = fs::remove_file(&self.draft_path);
         }
     }
-}
-
-/// Creates `folder` and its parents for the owner alone.
-pub(crate) fn create_private_folder(folder: &Path) -> io::Result<()> {
-    let mut builder = fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(folder)
-}
-
-/// Options that create a file for the owner alone.
-pub(crate) fn private_file() -> OpenOptions {
-    let mut options = OpenOptions::new();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    options
 }

@@ -1,7 +1,10 @@
 //! The transports. Each moves raw messages between a server and two bounded queues, and leaves
 //! every decision about them to the guard.
 
+mod lines;
 mod remote;
+mod stdio;
+mod upstream;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -10,7 +13,27 @@ use std::sync::{Arc, Mutex, PoisonError};
 use moorline_core::message::{Outgoing, ServerEvent};
 use tokio::sync::mpsc;
 
+pub use lines::Lines;
 pub(crate) use remote::open_remote;
+pub(crate) use stdio::open_stdio;
+pub use upstream::Upstream;
+
+/// How many messages each queue of a session holds. It is small because each may be large.
+pub(crate) const QUEUE: usize = 4;
+
+/// The guard's end of the queues.
+pub(crate) struct Link {
+    pub outgoing: mpsc::Sender<Outgoing>,
+    pub events: mpsc::Receiver<ServerEvent>,
+}
+
+pub(crate) fn queues() -> (Link, Port) {
+    let (outgoing, events) = (mpsc::channel(QUEUE), mpsc::channel(QUEUE));
+    (
+        Link { outgoing: outgoing.0, events: events.1 },
+        Port { outgoing: outgoing.1, events: events.0 },
+    )
+}
 
 /// A transport's end of the queues. Once `outgoing` is closed, the transport takes leave of the
 /// server within a few seconds and returns.
@@ -34,8 +57,10 @@ pub(crate) struct Context {
     /// Tells the user something, on stderr by default. The text must be escaped already.
     pub notice: Arc<dyn Fn(&str) + Send + Sync>,
     /// Writes a decision about the route to the audit log: its verdict and its reason.
-    pub audit: Arc<dyn Fn(moorline_core::policy::Action, &str) + Send + Sync>,
+    pub audit: Arc<Audit>,
 }
+
+type Audit = dyn Fn(moorline_core::policy::Action, &str) + Send + Sync;
 
 /// A stand-in for the system's resolver. Its answers pass the same checks.
 pub type Resolver = Arc<dyn Fn(&str) -> std::io::Result<Vec<std::net::IpAddr>> + Send + Sync>;

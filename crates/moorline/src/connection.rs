@@ -1,0 +1,89 @@
+use std::sync::Arc;
+
+use bytes::Bytes;
+use moorline_core::guard::ToolReport;
+use tokio::sync::{Mutex, mpsc, oneshot, watch};
+
+use crate::driver::{Control, Input, Status};
+use crate::transport::Upstream;
+use crate::{Error, Options, Result, Target};
+
+/// One guarded session, as raw JSON-RPC messages.
+///
+/// The caller is the MCP client: it sends the handshake, and the guard checks the server's answer
+/// before passing it on. Clones share the session, and dropping the last one ends it. It needs a
+/// Tokio runtime with I/O and time enabled.
+#[derive(Clone)]
+pub struct Connection(pub(crate) Arc<Handles>);
+
+pub(crate) struct Handles {
+    pub input: mpsc::Sender<Input>,
+    pub output: Mutex<mpsc::Receiver<Bytes>>,
+    pub control: mpsc::UnboundedSender<Control>,
+    pub status: watch::Receiver<Status>,
+}
+
+impl Connection {
+    /// Checks `target` against the policy, and only then starts it or resolves its name.
+    pub async fn open(target: Target, options: impl Into<Options>) -> Result<Self> {
+        crate::open::open(target, options.into()).await
+    }
+
+    /// A session with the message checks alone, whose server is whatever answers on the [`Upstream`].
+    #[doc(hidden)]
+    pub async fn detached(options: Options) -> Result<(Self, Upstream)> {
+        crate::open::detached(options).await
+    }
+
+    /// Sends one message. It waits while the server, or the reader of [`Self::receive`], is behind.
+    pub async fn send(&self, message: impl Into<Bytes>) -> Result<()> {
+        self.0.input.send(Input::Message(message.into())).await.map_err(|_| self.why_closed())
+    }
+
+    /// The next message for the client, on one line. Once every request has had its answer, a session
+    /// that was closed gives `None`, and one that failed gives the error. It is safe to cancel.
+    pub async fn receive(&self) -> Result<Option<Bytes>> {
+        match self.0.output.lock().await.recv().await {
+            Some(message) => Ok(Some(message)),
+            None => self.failure().map_or(Ok(None), Err),
+        }
+    }
+
+    /// Why the session failed, if it has. This is known before the replies that report it arrive.
+    pub fn failure(&self) -> Option<Error> {
+        self.0.status.borrow().failure.clone()
+    }
+
+    /// Ends the session, and waits until the server's processes are gone.
+    pub async fn close(&self) {
+        let _ = self.0.control.send(Control::Close);
+        let _ = self.0.status.clone().wait_for(|status| status.over).await;
+    }
+
+    /// Says that the client will send no more. The session ends once what it sent has been answered,
+    /// or after a few seconds.
+    #[doc(hidden)]
+    pub async fn finish(&self) {
+        let _ = self.0.input.send(Input::End).await;
+    }
+
+    /// Each tool of the latest listing, hidden ones too, with its verdict.
+    #[doc(hidden)]
+    pub async fn tools(&self) -> Result<Vec<ToolReport>> {
+        let (reply, tools) = oneshot::channel();
+        let _ = self.0.control.send(Control::Tools(reply));
+        tools.await.map_err(|_| self.why_closed())
+    }
+
+    pub(crate) fn why_closed(&self) -> Error {
+        self.failure().unwrap_or_else(|| {
+            Error::Connection("the session is closed. Open a new one.".to_owned())
+        })
+    }
+}
+
+impl std::fmt::Debug for Connection {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Connection").field("failure", &self.failure()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,123 @@
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use crate::Integrity;
+use crate::transport::Resolver;
+
+/// The policy of a session, and how it is applied. A path converts to the defaults.
+#[derive(Clone)]
+pub struct Options {
+    pub(crate) policy_path: PathBuf,
+    pub(crate) integrity: Integrity,
+    pub(crate) server: Option<String>,
+    pub(crate) lock_path: Option<PathBuf>,
+    pub(crate) locked: bool,
+    pub(crate) agent_id: Option<String>,
+    pub(crate) max_message: usize,
+    pub(crate) handshake_timeout: Duration,
+    pub(crate) state_dir: Option<PathBuf>,
+    pub(crate) interactive_login: bool,
+    pub(crate) quiet: bool,
+    pub(crate) resolver: Option<Resolver>,
+    pub(crate) process: Option<(BTreeMap<OsString, OsString>, PathBuf)>,
+}
+
+impl Options {
+    /// The default limit on one message: 64 MiB.
+    pub const MAX_MESSAGE: usize = 64 << 20;
+    /// The default limit on the handshake: 120 seconds.
+    pub const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(120);
+
+    /// The defaults, with this policy file.
+    pub fn new(policy_path: impl Into<PathBuf>) -> Self {
+        Self {
+            policy_path: policy_path.into(),
+            integrity: Integrity::default(),
+            server: None,
+            lock_path: None,
+            locked: false,
+            agent_id: None,
+            max_message: Self::MAX_MESSAGE,
+            handshake_timeout: Self::HANDSHAKE_TIMEOUT,
+            state_dir: None,
+            interactive_login: false,
+            quiet: false,
+            resolver: None,
+            process: None,
+        }
+    }
+
+    /// When tools are checked against their pins.
+    pub fn integrity(self, integrity: Integrity) -> Self {
+        Self { integrity, ..self }
+    }
+
+    /// Names the policy entry. The origin must then match that one; for
+    /// [`mcp_guard`](crate::mcp_guard), which cannot see the origin, this vouches for it.
+    pub fn server(self, name: impl Into<String>) -> Self {
+        Self { server: Some(name.into()), ..self }
+    }
+
+    /// The lock file, in place of the one beside the policy.
+    pub fn lock_path(self, path: impl Into<PathBuf>) -> Self {
+        Self { lock_path: Some(path.into()), ..self }
+    }
+
+    /// Records nothing, and hides what has no pin.
+    pub fn locked(self, locked: bool) -> Self {
+        Self { locked, ..self }
+    }
+
+    /// A label for this client in the audit log.
+    pub fn agent_id(self, id: impl Into<String>) -> Self {
+        Self { agent_id: Some(id.into()), ..self }
+    }
+
+    /// The most bytes in one message.
+    pub fn max_message(self, max_message: usize) -> Self {
+        Self { max_message, ..self }
+    }
+
+    /// How long the server may take over the handshake, or over a listing that the guard asks for.
+    pub fn handshake_timeout(self, handshake_timeout: Duration) -> Self {
+        Self { handshake_timeout, ..self }
+    }
+
+    /// The folder of the audit log, tokens and refused definitions, in place of `MOORLINE_STATE_DIR`
+    /// and the platform's.
+    pub fn state_dir(self, folder: impl Into<PathBuf>) -> Self {
+        Self { state_dir: Some(folder.into()), ..self }
+    }
+
+    /// Lets a server that asks for OAuth start a login in the user's browser.
+    #[doc(hidden)]
+    pub fn interactive_login(self, interactive_login: bool) -> Self {
+        Self { interactive_login, ..self }
+    }
+
+    /// Keeps the guard's notices about tools and messages off stderr, for a caller that reports them itself.
+    #[doc(hidden)]
+    pub fn quiet(self, quiet: bool) -> Self {
+        Self { quiet, ..self }
+    }
+
+    /// Looks up host names in place of the system's resolver.
+    #[doc(hidden)]
+    pub fn resolver(self, resolver: Resolver) -> Self {
+        Self { resolver: Some(resolver), ..self }
+    }
+
+    /// Decides as a process with this environment and current folder would.
+    #[doc(hidden)]
+    pub fn as_process(self, env: BTreeMap<OsString, OsString>, current_dir: PathBuf) -> Self {
+        Self { process: Some((env, current_dir)), ..self }
+    }
+}
+
+impl<P: AsRef<Path>> From<P> for Options {
+    fn from(policy_path: P) -> Self {
+        Self::new(policy_path.as_ref())
+    }
+}

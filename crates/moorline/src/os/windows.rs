@@ -1,0 +1,48 @@
+use std::fs::{Metadata, OpenOptions};
+use std::io;
+use std::path::Path;
+use std::process::ExitStatus;
+
+use process_wrap::tokio::{ChildWrapper, CommandWrap, JobObject, KillOnDrop};
+use tokio::process::Command;
+
+use super::Pipes;
+
+/// A child and all that it starts: a job object, which Windows ends when its last handle closes.
+pub(crate) struct ProcessTree(Box<dyn ChildWrapper>);
+
+impl ProcessTree {
+    pub async fn spawn(command: Command) -> io::Result<(Self, Pipes)> {
+        let mut child = CommandWrap::from(command).wrap(KillOnDrop).wrap(JobObject).spawn()?;
+        let pipes = Pipes::new(child.stdin().take(), child.stdout().take(), child.stderr().take())?;
+        Ok((Self(child), pipes))
+    }
+
+    /// Waits for the child itself.
+    pub async fn wait(&mut self) -> Option<ExitStatus> {
+        self.0.inner_mut().wait().await.ok()
+    }
+
+    /// Ends whatever is left.
+    pub async fn end(&mut self) {
+        let _ = self.0.start_kill();
+        self.wait().await;
+    }
+}
+
+pub(crate) fn is_program(path: &Path) -> bool {
+    path.is_file()
+}
+
+pub(crate) fn is_unlinked(_: &Metadata) -> bool {
+    false
+}
+
+/// The state folder is in the user's profile, whose access list it inherits.
+pub(crate) fn create_private_folder(folder: &Path) -> io::Result<()> {
+    std::fs::create_dir_all(folder)
+}
+
+pub(crate) fn private_file() -> OpenOptions {
+    OpenOptions::new()
+}

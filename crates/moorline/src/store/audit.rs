@@ -1,0 +1,163 @@
+//! The audit log: one JSON line for each decision.
+//!
+//! Each line is one append, so writers need no lock except to rotate. A log that cannot be written
+//! changes no decision and ends no session: the user is told, and the log itself says how many
+//! records it lacks once it can be written again.
+
+use std::borrow::Cow;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use moorline_core::guard::Decision;
+use moorline_core::policy::{Action, Verdict};
+use moorline_core::text;
+use serde::{Deserialize, Serialize};
+
+use super::Transaction;
+use crate::transport::Peer;
+use crate::{Error, os, stderr};
+
+/// The format of the records that this release writes.
+pub const AUDIT_FORMAT: u64 = 1;
+const ROTATE_AT: u64 = 16 << 20;
+const OLDER_FILES: u32 = 4;
+
+/// One line of the log.
+#[derive(Serialize, Deserialize)]
+pub struct AuditRecord<'a> {
+    /// The record's format.
+    pub version: u64,
+    /// When the decision was made.
+    pub time: jiff::Timestamp,
+    /// The policy entry; empty for an origin that was refused without one.
+    pub entry: Cow<'a, str>,
+    /// The command or URL, without what may be secret.
+    pub origin: Option<Cow<'a, str>>,
+    /// The address that was dialled.
+    pub peer: Option<SocketAddr>,
+    /// What was decided on.
+    pub event: Cow<'a, str>,
+    /// The tool, if it was about one.
+    pub tool: Option<Cow<'a, str>>,
+    /// The outcome.
+    pub verdict: Action,
+    /// The rule or check that decided.
+    pub rule: Cow<'a, str>,
+    /// Why.
+    pub reason: Cow<'a, str>,
+    /// The caller's label.
+    pub agent_id: Option<Cow<'a, str>>,
+}
+
+/// The files of the log, oldest first. They need not all exist.
+pub fn audit_files(state_dir: &Path) -> Vec<PathBuf> {
+    let older = (1..=OLDER_FILES).rev().map(|age| format!("audit.{age}.jsonl"));
+    older.chain(["audit.jsonl".to_owned()]).map(|name| state_dir.join(name)).collect()
+}
+
+/// One session's writer.
+pub(crate) struct Auditor {
+    pub peer: Peer,
+    origin: Option<String>,
+    agent_id: Option<String>,
+    log: Mutex<Log>,
+}
+
+struct Log {
+    folder: PathBuf,
+    file: Option<File>,
+    lost: u64,
+}
+
+impl Auditor {
+    pub fn new(state_dir: &Path, origin: Option<String>, agent_id: Option<String>) -> Self {
+        let log = Mutex::new(Log { folder: state_dir.to_owned(), file: None, lost: 0 });
+        Self { peer: Peer::default(), origin, agent_id, log }
+    }
+
+    pub fn record(&self, entry: &str, decision: &Decision) {
+        let mut log = self.log.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut lines = self.line(entry, decision);
+        if log.lost > 0 {
+            let reason = format!("{} records of this session could not be written", log.lost);
+            let verdict = Verdict { action: Action::Warn, rule: "audit".to_owned(), reason };
+            // A write that failed may have left part of a line.
+            lines = format!(
+                "\n{}{lines}",
+                self.line(entry, &Decision { event: "audit", tool: None, verdict })
+            );
+        }
+        match log.append(lines.as_bytes()) {
+            Ok(()) => log.lost = 0,
+            Err(error) => {
+                log.lost += 1;
+                if log.lost == 1 {
+                    stderr::notice(&format!(
+                        "the audit log in {} cannot be written: {error}. The policy is still enforced, but decisions \
+                         are not logged. Free some space, or set MOORLINE_STATE_DIR.",
+                        log.folder.display()
+                    ));
+                }
+            }
+        }
+    }
+
+    /// Logs `error` if it is the guard's refusal of a server.
+    pub fn refusal(&self, entry: &str, error: &Error) {
+        if error.is_refusal() {
+            self.record(entry, &Decision::refusal(error));
+        }
+    }
+
+    fn line(&self, entry: &str, Decision { event, tool, verdict }: &Decision) -> String {
+        let record = AuditRecord {
+            version: AUDIT_FORMAT,
+            time: jiff::Timestamp::now(),
+            entry: entry.into(),
+            origin: self.origin.as_deref().map(Cow::from),
+            peer: self.peer.get(),
+            event: Cow::from(*event),
+            tool: tool.as_deref().map(Cow::from),
+            verdict: verdict.action,
+            rule: Cow::from(&verdict.rule),
+            reason: Cow::from(&verdict.reason),
+            agent_id: self.agent_id.as_deref().map(Cow::from),
+        };
+        let json = serde_json::to_string(&record).unwrap_or_default() + "\n";
+        if json.is_ascii() { json } else { text::visible_json(&json).into_owned() }
+    }
+}
+
+impl Log {
+    fn append(&mut self, lines: &[u8]) -> io::Result<()> {
+        // A file that another writer has rotated away is full too, so this also notices that.
+        let has_room = |file: &File| {
+            file.metadata().is_ok_and(|file| file.len() < ROTATE_AT && !os::is_unlinked(&file))
+        };
+        let mut file = match self.file.take().filter(has_room) {
+            Some(file) => file,
+            None => self.reopen()?,
+        };
+        file.write_all(lines)?;
+        self.file = Some(file);
+        Ok(())
+    }
+
+    fn reopen(&self) -> io::Result<File> {
+        let (files, current) = (audit_files(&self.folder), self.folder.join("audit.jsonl"));
+        let is_full = || current.metadata().is_ok_and(|file| file.len() >= ROTATE_AT);
+        if is_full() {
+            let _only_rotator = Transaction::begin_private(&current)?;
+            for [older, newer] in
+                files.array_windows().filter(|[_, newer]| is_full() && newer.exists())
+            {
+                fs::rename(newer, older)?;
+            }
+        }
+        os::create_private_folder(&self.folder)?;
+        os::private_file().append(true).create(true).open(&current)
+    }
+}
