@@ -1,0 +1,137 @@
+//! The command line, and the flags that several commands share.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, Parser};
+use moorline::internal::{LockFile, load_policy, lock_path};
+use moorline::{Command, Integrity, Options, Remote, Result, Target};
+use moorline_core::policy::Policy;
+
+use crate::commands;
+
+const AFTER_HELP: &str = "\
+Start with `moorline demo`, then `moorline init`.
+
+Exit codes: 0 done, 1 failed, 2 bad usage or policy, 3 refused by the guard.
+The audit log and other state are kept in MOORLINE_STATE_DIR, else in the platform's state folder.";
+
+/// A guard for clients of the Model Context Protocol.
+///
+/// Moorline binds each server in a policy to the command or URL that reaches it, pins DNS, and stops
+/// forbidden, changed, poisoned and malformed tool traffic.
+#[derive(Parser)]
+#[command(name = "moorline", bin_name = "moorline", version, after_help = AFTER_HELP, max_term_width = 110)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Subcommand,
+}
+
+#[derive(clap::Subcommand)]
+pub enum Subcommand {
+    /// Be a stdio MCP server that guards another server
+    Run(commands::run::RunArgs),
+    /// Validate the policy, and warn of weak bindings and unreachable rules
+    Check(commands::check::CheckArgs),
+    /// List a server's tools, each with its verdict and the reason
+    Tools(commands::tools::ToolsArgs),
+    /// Make one guarded call
+    Call(commands::call::CallArgs),
+    /// Show how what the guard refused differs from the lock
+    Diff(commands::review::DiffArgs),
+    /// Show what the guard refused, and accept it
+    Approve(commands::review::ApproveArgs),
+    /// Read, filter and follow the audit log
+    Audit(commands::audit::AuditArgs),
+    /// Show Moorline at work on built-in local servers
+    Demo,
+    #[command(hide = true)]
+    DemoServer { name: String, description: PathBuf },
+    /// Print the JSON Schema of a policy, for editors
+    Schema,
+    /// Print a script that completes these commands in a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Args)]
+pub struct PolicyArg {
+    /// The policy file
+    #[arg(
+        long,
+        short,
+        value_name = "FILE",
+        env = "MOORLINE_POLICY",
+        default_value = "policy.yaml"
+    )]
+    pub policy: PathBuf,
+}
+
+/// A policy and its lock.
+#[derive(Args)]
+pub struct LockArgs {
+    #[command(flatten)]
+    pub policy: PolicyArg,
+    /// The lock file [default: beside the policy]
+    #[arg(long, value_name = "FILE")]
+    pub lock: Option<PathBuf>,
+}
+
+impl LockArgs {
+    pub fn load(&self) -> Result<(Arc<Policy>, LockFile)> {
+        let policy = load_policy(&self.policy.policy)?;
+        let lock = LockFile::open(&lock_path(&policy.path, self.lock.as_deref()))?;
+        Ok((policy, lock))
+    }
+}
+
+/// How to reach a server and how to guard it.
+#[derive(Args)]
+pub struct SessionArgs {
+    /// The server's URL; the matching entry gives the transport type
+    #[arg(long, conflicts_with = "command")]
+    url: Option<String>,
+    /// When tools are checked: at each listing (snapshot), or before every call (strict)
+    #[arg(long, value_name = "MODE", default_value = "snapshot",
+        value_parser = PossibleValuesParser::new(["snapshot", "strict"]).try_map(|mode| mode.parse::<Integrity>()))]
+    integrity: Integrity,
+    /// The lock file [default: beside the policy]
+    #[arg(long, value_name = "FILE")]
+    lock: Option<PathBuf>,
+    /// Record nothing, and hide what has no pin
+    #[arg(long)]
+    locked: bool,
+    /// A label for this client in the audit log
+    #[arg(long, value_name = "ID")]
+    agent_id: Option<String>,
+    /// The most bytes in one message
+    #[arg(long, value_name = "BYTES", default_value_t = Options::MAX_MESSAGE,
+        value_parser = clap::builder::RangedU64ValueParser::<usize>::new().range(1024..1 << 40))]
+    pub max_message: usize,
+    /// How long the server may take over the handshake, or over a listing that the guard asks for
+    #[arg(long, value_name = "SECONDS", default_value_t = Options::HANDSHAKE_TIMEOUT.as_secs(),
+        value_parser = clap::value_parser!(u64).range(1..))]
+    handshake_timeout: u64,
+    /// The server's command and its arguments
+    #[arg(last = true, value_name = "COMMAND")]
+    command: Vec<String>,
+}
+
+impl SessionArgs {
+    pub fn into_session(self, policy: PathBuf, name: Option<String>) -> (Target, Options) {
+        let target = match (self.url, self.command.split_first()) {
+            (Some(url), _) => Target::Url(Remote::new(url)),
+            (None, Some((program, args))) => Target::Stdio(Command::new(program).args(args)),
+            (None, None) => Target::Entry,
+        };
+        let options = Options::new(policy)
+            .integrity(self.integrity)
+            .locked(self.locked)
+            .max_message(self.max_message)
+            .handshake_timeout(Duration::from_secs(self.handshake_timeout));
+        let options = name.into_iter().fold(options, Options::server);
+        let options = self.lock.into_iter().fold(options, Options::lock_path);
+        (target, self.agent_id.into_iter().fold(options, Options::agent_id))
+    }
+}

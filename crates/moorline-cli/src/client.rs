@@ -1,0 +1,174 @@
+//! A small MCP client for the commands that talk to a server themselves.
+
+use moorline::{Connection, Error, Options, Result, Target};
+use moorline_core::guard::ToolReport;
+use moorline_core::message::{Kind, Message, Object, reply};
+use moorline_core::text;
+use serde_json::{Value, json};
+
+const METHOD_NOT_FOUND: i32 = -32601;
+
+/// A session whose handshake is done, in whichever era the server speaks.
+pub struct Client {
+    connection: Connection,
+    /// The name that the server reports.
+    pub name: Option<String>,
+    /// The `_meta` of each request, in the stateless era.
+    meta: Option<Value>,
+    next_id: u64,
+    tools_changed: bool,
+}
+
+/// A JSON-RPC error from the server, or from the guard in its place.
+struct Refusal {
+    code: Option<i32>,
+    error: Error,
+}
+
+/// Every capability is declared, because some servers offer a tool only to a client that has one.
+fn capabilities() -> Value {
+    json!({
+        "roots": {"listChanged": true},
+        "sampling": {"context": {}, "tools": {}},
+        "elicitation": {"form": {}, "url": {}},
+        "tasks": {"list": {}, "cancel": {}, "requests": {"sampling": {"createMessage": {}}, "elicitation": {"create": {}}}},
+        "extensions": {"io.modelcontextprotocol/ui": {"mimeTypes": ["text/html;profile=mcp-app"]}},
+    })
+}
+
+impl Client {
+    /// Opens `target`, runs `work`, and closes the session whatever the outcome.
+    pub async fn with<T>(
+        target: Target,
+        options: Options,
+        work: impl AsyncFnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        let connection = Connection::open(target, options.quiet(true)).await?;
+        let mut client =
+            Self { connection, name: None, meta: None, next_id: 0, tools_changed: false };
+        let outcome = async { client.handshake().await.map(|()| work(&mut client))?.await }.await;
+        client.connection.close().await;
+        outcome
+    }
+
+    async fn handshake(&mut self) -> Result<()> {
+        let info = json!({"name": "moorline", "version": env!("CARGO_PKG_VERSION")});
+        let params = json!({"protocolVersion": "2025-11-25", "capabilities": capabilities(), "clientInfo": info});
+        let result = match self.exchange("initialize", &params.to_string()).await? {
+            Ok(result) => {
+                self.connection
+                    .send(r#"{"jsonrpc":"2.0","method":"notifications/initialized"}"#)
+                    .await?;
+                result
+            }
+            Err(refusal) => {
+                self.meta = Some(json!({
+                    "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+                    "io.modelcontextprotocol/clientCapabilities": capabilities(),
+                    "io.modelcontextprotocol/clientInfo": info,
+                }));
+                self.exchange("server/discover", &self.params(&[]))
+                    .await?
+                    .map_err(|_| refusal.error)?
+            }
+        };
+        let result = Object::parse(&result).unwrap_or_default();
+        let info = result
+            .object("_meta")
+            .get("io.modelcontextprotocol/serverInfo")
+            .filter(|_| self.meta.is_some());
+        self.name = Object::of(info.or(result.get("serverInfo"))).text("name").map(Into::into);
+        Ok(())
+    }
+
+    /// Every tool, hidden ones too, with its verdict.
+    pub async fn tools(&mut self) -> Result<Vec<ToolReport>> {
+        // Some servers add tools just after the handshake, and say so.
+        for _ in 0..3 {
+            self.tools_changed = false;
+            match self.exchange("tools/list", &self.params(&[])).await? {
+                Err(Refusal { code: Some(METHOD_NOT_FOUND), .. }) => break,
+                Err(refusal) => return Err(refusal.error),
+                Ok(_) if self.tools_changed => {}
+                Ok(_) => break,
+            }
+        }
+        self.connection.tools().await
+    }
+
+    /// Calls a tool. The arguments and the result are JSON text.
+    pub async fn call(&mut self, tool: &str, arguments: &str) -> Result<String> {
+        let params = self.params(&[
+            ("name", Value::from(tool).to_string()),
+            ("arguments", arguments.to_owned()),
+        ]);
+        self.exchange("tools/call", &params).await?.map_err(|refusal| refusal.error)
+    }
+
+    fn params(&self, members: &[(&str, String)]) -> String {
+        let meta = self.meta.iter().map(|meta| format!("\"_meta\":{meta}"));
+        let members = members.iter().map(|(key, value)| format!("\"{key}\":{value}"));
+        format!("{{{}}}", members.chain(meta).collect::<Vec<_>>().join(","))
+    }
+
+    async fn exchange(
+        &mut self,
+        method: &str,
+        params: &str,
+    ) -> Result<std::result::Result<String, Refusal>> {
+        self.next_id += 1;
+        let request = format!(
+            r#"{{"jsonrpc":"2.0","id":{},"method":"{method}","params":{params}}}"#,
+            self.next_id
+        );
+        self.connection.send(request).await?;
+        while let Some(bytes) = self.connection.receive().await? {
+            let Ok(Message { envelope, kind }) = Message::read(&bytes) else { continue };
+            match kind {
+                Kind::Result(..) => {
+                    return Ok(Ok(envelope.get("result").map_or("{}", |raw| raw.get()).to_owned()));
+                }
+                Kind::Error(_, error) => {
+                    return self
+                        .connection
+                        .failure()
+                        .map_or_else(|| Ok(Err(refusal(method, error.get()))), Err);
+                }
+                Kind::Notification(method) => {
+                    self.tools_changed |= method == "notifications/tools/list_changed"
+                }
+                Kind::Request(id, method) => {
+                    let answer = |result: &str| {
+                        format!(r#"{{"jsonrpc":"2.0","id":{id},"result":{result}}}"#).into()
+                    };
+                    let answer = match &*method {
+                        "ping" => answer("{}"),
+                        "roots/list" => answer(r#"{"roots":[]}"#),
+                        "elicitation/create" => answer(r#"{"action":"decline"}"#),
+                        _ => reply::error(
+                            Some(&id),
+                            METHOD_NOT_FOUND,
+                            "The moorline command has no model or user to ask.",
+                        ),
+                    };
+                    self.connection.send(answer).await?;
+                }
+            }
+        }
+        Err(Error::Connection("the session ended before the server answered.".to_owned()))
+    }
+}
+
+fn refusal(method: &str, error: &str) -> Refusal {
+    let error = Object::parse(error).unwrap_or_default();
+    let message = text::excerpt(&error.text("message").unwrap_or_default(), 2000);
+    let of_guard = error.object("data").text("moorline").and_then(|name| {
+        Error::named(&name, message.strip_prefix(&*name)?.trim_start_matches(": ").to_owned())
+    });
+    Refusal {
+        code: error.get("code").and_then(|code| code.get().parse().ok()),
+        error: of_guard.unwrap_or_else(|| {
+            Error::Connection(format!("`{method}` was answered with an error: {message}"))
+        }),
+    }
+}

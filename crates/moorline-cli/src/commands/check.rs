@@ -1,0 +1,54 @@
+//! `moorline check`.
+
+use anstream::println;
+use moorline_core::policy::Warning;
+use moorline_core::text;
+use serde_json::json;
+
+use crate::args::LockArgs;
+use crate::output::{self, Exit, GREEN, Outcome, YELLOW, counted};
+
+#[derive(clap::Args)]
+pub struct CheckArgs {
+    #[command(flatten)]
+    files: LockArgs,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn check(args: &CheckArgs) -> Outcome {
+    let (policy, _lock) = args.files.load().inspect_err(|error| {
+        if args.json {
+            let _ = output::json(
+                &json!({"valid": false, "error": error.name(), "message": error.message()}),
+            );
+        }
+    })?;
+    let warnings = policy.warnings();
+    if args.json {
+        let servers: Vec<_> = policy.entries.keys().collect();
+        return output::json(
+            &json!({"valid": true, "policy": policy.path.to_string_lossy(), "servers": servers, "warnings": warnings}),
+        );
+    }
+    let path = args.files.policy.policy.display();
+    for Warning { server, line, message } in &warnings {
+        let line = line.map(|line| format!(":{line}")).unwrap_or_default();
+        let server = server
+            .as_deref()
+            .map(|server| format!("{}: ", text::quote(server)))
+            .unwrap_or_default();
+        println!("{YELLOW}warning{YELLOW:#}: {path}{line}: {server}{message}");
+    }
+    let warnings = if warnings.is_empty() {
+        String::new()
+    } else {
+        format!(", {}", counted(warnings.len(), "warning"))
+    };
+    println!(
+        "{GREEN}{path} is valid{GREEN:#}: {}{warnings}.",
+        counted(policy.entries.len(), "server")
+    );
+    Ok(Exit::Done)
+}

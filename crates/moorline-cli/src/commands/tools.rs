@@ -1,0 +1,71 @@
+//! `moorline tools`.
+
+use anstream::println;
+use moorline_core::guard::ToolReport;
+use moorline_core::policy::Action;
+use moorline_core::text;
+use serde_json::json;
+
+use super::review::{findings_json, print_findings};
+use crate::args::{PolicyArg, SessionArgs};
+use crate::client::Client;
+use crate::output::{self, DIM, Exit, Outcome, counted};
+
+#[derive(clap::Args)]
+pub struct ToolsArgs {
+    #[command(flatten)]
+    policy: PolicyArg,
+    /// The policy entry
+    name: String,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    session: SessionArgs,
+}
+
+pub async fn tools(args: ToolsArgs) -> Outcome {
+    let (target, options) = args.session.into_session(args.policy.policy, Some(args.name.clone()));
+    let (reported, tools) = Client::with(target, options, async |client| {
+        Ok((client.name.clone(), client.tools().await?))
+    })
+    .await?;
+    let hidden = |tool: &ToolReport| tool.verdict.action == Action::Block;
+    if args.json {
+        let tools = tools.iter().map(|tool| {
+            json!({
+                "name": tool.name,
+                "verdict": tool.verdict.action,
+                "hidden": hidden(tool),
+                "rule": tool.verdict.rule,
+                "reason": tool.verdict.reason,
+                "findings": findings_json(&tool.findings),
+            })
+        });
+        return output::json(
+            &json!({"server": args.name, "reported_name": reported, "tools": tools.collect::<Vec<_>>()}),
+        );
+    }
+    let width = tools
+        .iter()
+        .map(|tool| text::excerpt(&tool.name, 128).chars().count())
+        .max()
+        .unwrap_or_default()
+        .min(48);
+    for tool in &tools {
+        let (name, reason) = (text::excerpt(&tool.name, 128), text::escape(&tool.verdict.reason));
+        println!("{}  {name:width$}  {DIM}{reason}{DIM:#}", output::verdict(tool.verdict.action));
+        if tool.verdict.rule == "on_poisoning" {
+            print_findings(&tool.findings);
+        }
+    }
+    println!(
+        "{}, {} hidden.",
+        counted(tools.len(), "tool"),
+        tools.iter().filter(|tool| hidden(tool)).count()
+    );
+    if tools.iter().any(|tool| tool.held) {
+        println!("To review what is held back, run `moorline diff {}`.", text::escape(&args.name));
+    }
+    Ok(Exit::Done)
+}

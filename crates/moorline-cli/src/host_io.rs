@@ -1,0 +1,118 @@
+//! The streams and signals that tie `run` to its host.
+
+use tokio::io::{AsyncRead, AsyncWrite};
+
+pub type Input = Box<dyn AsyncRead + Unpin>;
+pub type Output = Box<dyn AsyncWrite + Unpin>;
+
+#[cfg(unix)]
+pub use unix::{Streams, has_hung_up, told_to_stop};
+
+#[cfg(unix)]
+mod unix {
+    use std::io::{stdin, stdout};
+    use std::os::fd::{AsFd, BorrowedFd};
+
+    use rustix::event::{PollFd, PollFlags, Timespec, poll};
+    use rustix::fs::{FileType, OFlags, fcntl_getfl, fcntl_setfl, fstat};
+    use tokio::net::UnixStream;
+    use tokio::net::unix::pipe;
+    use tokio::signal::unix::{SignalKind, signal};
+
+    use super::{Input, Output};
+
+    /// Stdin and stdout without Tokio's blocking threads, which would cost four wake-ups a call. That
+    /// makes them non-blocking for whoever shares them, so dropping this puts their flags back.
+    pub struct Streams([Option<OFlags>; 2]);
+
+    /// A pipe or socket, unless stderr is the same one: its writers expect to block.
+    fn pollable(fd: BorrowedFd<'_>) -> Option<FileType> {
+        let file = fstat(fd).ok()?;
+        let shared = fstat(std::io::stderr())
+            .is_ok_and(|other| (other.st_dev, other.st_ino) == (file.st_dev, file.st_ino));
+        (!shared).then(|| FileType::from_raw_mode(file.st_mode))
+    }
+
+    fn socket(fd: BorrowedFd<'_>) -> Option<UnixStream> {
+        let socket = std::os::unix::net::UnixStream::from(fd.try_clone_to_owned().ok()?);
+        socket.set_nonblocking(true).and_then(|()| UnixStream::from_std(socket)).ok()
+    }
+
+    fn input(fd: BorrowedFd<'_>) -> Option<Input> {
+        match pollable(fd)? {
+            FileType::Fifo => {
+                Some(Box::new(pipe::Receiver::from_owned_fd(fd.try_clone_to_owned().ok()?).ok()?))
+            }
+            FileType::Socket => Some(Box::new(socket(fd)?)),
+            _ => None,
+        }
+    }
+
+    fn output(fd: BorrowedFd<'_>) -> Option<Output> {
+        match pollable(fd)? {
+            FileType::Fifo => {
+                Some(Box::new(pipe::Sender::from_owned_fd(fd.try_clone_to_owned().ok()?).ok()?))
+            }
+            FileType::Socket => Some(Box::new(socket(fd)?)),
+            _ => None,
+        }
+    }
+
+    impl Streams {
+        pub fn open() -> (Self, Input, Output) {
+            (
+                Self([fcntl_getfl(stdin()).ok(), fcntl_getfl(stdout()).ok()]),
+                input(stdin().as_fd()).unwrap_or_else(|| Box::new(tokio::io::stdin())),
+                output(stdout().as_fd()).unwrap_or_else(|| Box::new(tokio::io::stdout())),
+            )
+        }
+    }
+
+    impl Drop for Streams {
+        fn drop(&mut self) {
+            for (fd, flags) in [stdin().as_fd(), stdout().as_fd()].into_iter().zip(self.0) {
+                let _ = flags.map(|flags| fcntl_setfl(fd, flags));
+            }
+        }
+    }
+
+    /// Whether nobody is left to read stdout. A stalled session would not find out by writing.
+    pub fn has_hung_up() -> bool {
+        let stdout = stdout();
+        let mut fds = [PollFd::new(&stdout, PollFlags::empty())];
+        poll(&mut fds, Some(&Timespec::default())).is_ok()
+            && fds.iter().any(|fd| fd.revents().intersects(PollFlags::HUP | PollFlags::ERR))
+    }
+
+    /// Catches TERM, INT and HUP from now on, and returns a future of the first.
+    pub fn told_to_stop() -> impl Future<Output = ()> {
+        let kinds = [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()];
+        let mut signals: Vec<_> = kinds.into_iter().filter_map(|kind| signal(kind).ok()).collect();
+        std::future::poll_fn(move |context| {
+            match signals.iter_mut().any(|signal| signal.poll_recv(context).is_ready()) {
+                true => std::task::Poll::Ready(()),
+                false => std::task::Poll::Pending,
+            }
+        })
+    }
+}
+
+#[cfg(not(unix))]
+pub struct Streams;
+
+#[cfg(not(unix))]
+impl Streams {
+    pub fn open() -> (Self, Input, Output) {
+        (Self, Box::new(tokio::io::stdin()), Box::new(tokio::io::stdout()))
+    }
+}
+
+#[cfg(not(unix))]
+pub fn has_hung_up() -> bool {
+    false
+}
+
+#[cfg(not(unix))]
+pub async fn told_to_stop() {
+    let _ = tokio::signal::ctrl_c().await;
+}

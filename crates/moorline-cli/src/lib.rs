@@ -1,0 +1,65 @@
+//! The `moorline` command. It is a library only so that the Python package can include it.
+
+mod args;
+mod client;
+mod commands;
+mod demo;
+mod host_io;
+mod output;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{CommandFactory, Parser};
+
+use crate::args::{Cli, Subcommand};
+use crate::output::{Exit, Outcome};
+
+/// Runs the command line `args`, and returns the exit code. `program` is the absolute path by which
+/// the command can be started again.
+pub fn main(args: impl IntoIterator<Item = OsString>, program: PathBuf) -> u8 {
+    let cli = match Cli::try_parse_from(args) {
+        Ok(cli) => cli,
+        Err(usage) => {
+            let _ = usage.print();
+            return if usage.use_stderr() { Exit::Usage } else { Exit::Done } as u8;
+        }
+    };
+    let outcome = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
+        Ok(runtime) => {
+            let outcome = runtime.block_on(dispatch(cli.command, program));
+            // A thread may be blocked on stdin or in the resolver for ever.
+            runtime.shutdown_background();
+            outcome
+        }
+        Err(error) => {
+            Err(moorline::Error::Connection(format!("the runtime did not start: {error}")))
+        }
+    };
+    if let Err(error) = &outcome {
+        moorline::internal::notice(&error.to_string());
+    }
+    moorline::internal::flush_stderr();
+    outcome.unwrap_or_else(|error| Exit::of(&error)) as u8
+}
+
+async fn dispatch(command: Subcommand, program: PathBuf) -> Outcome {
+    match command {
+        Subcommand::Run(args) => commands::run::run(args).await,
+        Subcommand::Check(args) => commands::check::check(&args),
+        Subcommand::Tools(args) => commands::tools::tools(args).await,
+        Subcommand::Call(args) => commands::call::call(args).await,
+        Subcommand::Diff(args) => commands::review::diff(&args),
+        Subcommand::Approve(args) => commands::review::approve(&args),
+        Subcommand::Audit(args) => commands::audit::audit(&args),
+        Subcommand::Demo => demo::demo(&program).await,
+        Subcommand::DemoServer { name, description } => demo::serve_stdio(&name, &description),
+        Subcommand::Schema => output::json(&moorline_core::policy::json_schema()),
+        Subcommand::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "moorline", &mut script);
+            anstream::print!("{}", String::from_utf8_lossy(&script));
+            Ok(Exit::Done)
+        }
+    }
+}
