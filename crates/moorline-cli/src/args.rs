@@ -33,6 +33,12 @@ pub struct Cli {
 pub enum Subcommand {
     /// Be a stdio MCP server that guards another server
     Run(commands::run::RunArgs),
+    /// Put the servers of Claude Desktop, Cursor and other hosts behind the guard
+    Init(commands::init::InitArgs),
+    /// Undo `init` in the settings of each host
+    Unwrap(commands::unwrap::UnwrapArgs),
+    /// Show which servers of each host are guarded, and what awaits approval
+    Status(commands::status::StatusArgs),
     /// Validate the policy, and warn of weak bindings and unreachable rules
     Check(commands::check::CheckArgs),
     /// List a server's tools, each with its verdict and the reason

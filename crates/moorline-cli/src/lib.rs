@@ -5,6 +5,7 @@ mod client;
 mod commands;
 mod demo;
 mod host_io;
+mod hosts;
 mod output;
 
 use std::ffi::OsString;
@@ -46,6 +47,9 @@ pub fn main(args: impl IntoIterator<Item = OsString>, program: PathBuf) -> u8 {
 async fn dispatch(command: Subcommand, program: PathBuf) -> Outcome {
     match command {
         Subcommand::Run(args) => commands::run::run(args).await,
+        Subcommand::Init(args) => commands::init::init(args, &program).await,
+        Subcommand::Unwrap(args) => commands::unwrap::unwrap(&args),
+        Subcommand::Status(args) => commands::status::status(&args),
         Subcommand::Check(args) => commands::check::check(&args),
         Subcommand::Tools(args) => commands::tools::tools(args).await,
         Subcommand::Call(args) => commands::call::call(args).await,

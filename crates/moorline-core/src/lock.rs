@@ -168,6 +168,11 @@ impl Lock {
         variants.push(Variant { approved: true, pin: held.value.clone() });
     }
 
+    /// Takes the pins of `key` from `other`, in place of its own.
+    pub fn adopt(&mut self, key: &str, other: &Self) {
+        *self.pins_mut(key) = other.pins(key).cloned().unwrap_or_default();
+    }
+
     /// Whether what was held is still refused under this lock.
     pub fn still_refuses(&self, key: &str, held: &Held) -> bool {
         match self.standing(key, &held.subject, &held.value) {

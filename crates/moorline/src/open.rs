@@ -186,7 +186,8 @@ impl Pending {
     }
 }
 
-struct RealDisk;
+/// Answers the questions of the core from the file system.
+pub struct RealDisk;
 
 impl Disk for RealDisk {
     fn is_file(&self, path: &Path) -> bool {

@@ -47,7 +47,7 @@ fn awaiting(files: &LockArgs, server: Option<&str>) -> Result<(LockFile, Vec<Hel
 }
 
 /// The kind of a subject, and its name.
-fn label(subject: &Subject) -> (&str, &str) {
+pub fn label(subject: &Subject) -> (&str, &str) {
     match subject {
         Subject::File(path) => ("file", path),
         Subject::Instructions => ("instructions", "instructions"),

@@ -1,0 +1,78 @@
+//! Whether a host's server is guarded, decided without starting it.
+
+use std::path::{Path, PathBuf};
+
+use moorline::internal::{HeldStore, LockFile, load_policy, lock_path, state_dir};
+use moorline::{Error, Result};
+use moorline_core::lock::Subject;
+
+use super::launch::Launch;
+use super::places::shown;
+use super::settings::Server;
+use super::wrap::Wrapped;
+
+/// How a server stands with the guard.
+pub enum Standing {
+    /// The host starts it directly. `init` would wrap it, unless there is a reason not to.
+    Unguarded(Option<String>),
+    /// The host starts the guard, and this awaits approval.
+    Guarded { entry: String, awaiting: Vec<Subject> },
+    /// The host starts the guard, which refuses the server or cannot work.
+    Stopped(Error),
+}
+
+impl Standing {
+    /// `fallback` is the policy of an entry that names none.
+    pub fn of(server: &Server, fallback: &Path) -> Self {
+        match Wrapped::of(server) {
+            Some(wrapped) => guarded(server, &wrapped, fallback).unwrap_or_else(Self::Stopped),
+            None => {
+                Self::Unguarded(server.obstacle().map(str::to_owned).or_else(|| server.mistake()))
+            }
+        }
+    }
+}
+
+/// The policy that the entry of `server` gives to the guard.
+pub fn policy_of(server: &Server) -> Option<PathBuf> {
+    Wrapped::of(server)?.policy(server)
+}
+
+fn guarded(server: &Server, wrapped: &Wrapped, fallback: &Path) -> Result<Standing> {
+    let guard = server.path(&server.text(&["/command"]).unwrap_or_default());
+    if server.text(&["/command"]).is_some_and(|command| Path::new(&command).is_absolute())
+        && !guard.exists()
+    {
+        let advice = "Run `moorline unwrap`, then `moorline init`.";
+        return Err(Error::Configuration(format!(
+            "its entry starts {}, which is gone. {advice}",
+            shown(&guard)
+        )));
+    }
+    let policy = load_policy(&wrapped.policy(server).unwrap_or_else(|| fallback.to_owned()))?;
+    let launch = Launch::of(server, wrapped).map_err(Error::Configuration)?;
+    let entry = match (launch.admit(&policy, wrapped.name.as_deref()), &wrapped.name) {
+        (Ok((identity, _)), _) => identity.key().to_owned(),
+        // The host may have a variable, or a folder on its PATH, that this terminal lacks.
+        (Err(error), Some(name))
+            if !error.is_refusal() || launch.words().iter().any(|word| !word.unset.is_empty()) =>
+        {
+            policy.entry(name)?.name.clone()
+        }
+        (Err(error), _) => return Err(error),
+    };
+    let lock = wrapped.option("--lock").map(|path| server.path(path));
+    let lock = LockFile::open(&lock_path(&policy.path, lock.as_deref()))?;
+    let state = launch
+        .env
+        .get("MOORLINE_STATE_DIR")
+        .map_or_else(state_dir, |folder| PathBuf::from(&folder.text));
+    let held = HeldStore::new(&state, lock.path()).awaiting(lock.current())?;
+    let mut awaiting: Vec<_> = held
+        .into_iter()
+        .filter(|item| item.server == entry)
+        .map(|item| item.held.subject)
+        .collect();
+    awaiting.dedup();
+    Ok(Standing::Guarded { entry, awaiting })
+}

@@ -1,0 +1,116 @@
+use serde_json::json;
+
+use super::*;
+
+fn edit(syntax: Syntax, text: &str, wanted: Value) -> String {
+    syntax.edit(text, wanted.as_object().unwrap()).unwrap()
+}
+
+#[test]
+fn json_changes_only_what_differs() {
+    let text = "\u{feff}{\r\n\t\"command\": \"a\", // why\r\n\t\"args\": [\r\n\t\t\"x\", // first\r\n\t],\r\n\t\"n\": 1.0e0,\r\n}";
+    let edited =
+        edit(Syntax::Jsonc, text, json!({"command": "g", "args": ["--", "a", "x"], "n": 1.0}));
+    assert_eq!(
+        edited,
+        text.replace("\"a\"", "\"g\"").replace("\"x\"", "\"--\",\r\n\t\t\"a\",\r\n\t\t\"x\"")
+    );
+    assert_eq!(
+        edit(Syntax::Jsonc, &edited, json!({"command": "a", "args": ["x"], "n": 1.0})),
+        text
+    );
+}
+
+#[test]
+fn json_keeps_the_comments_of_keys_that_go() {
+    let text = r#"{
+  "url": "u", // production
+  "headers": {
+    "A": "1" /* rotates */
+  },
+  "oauth": {
+    // registered
+    "clientId": "c"
+  }
+}"#;
+    let expected = r#"{
+  // registered
+  "command": "g", // production
+  "args": ["u"],
+  "env": {
+    "V": "1" /* rotates */
+  }
+}"#;
+    assert_eq!(
+        edit(Syntax::Jsonc, text, json!({"command": "g", "args": ["u"], "env": {"V": "1"}})),
+        expected
+    );
+}
+
+#[test]
+fn json_edits_the_last_of_two_equal_keys_and_never_half_of_them() {
+    assert_eq!(
+        edit(Syntax::Jsonc, r#"{"a": "1", "a": "2"}"#, json!({"a": "3"})),
+        r#"{"a": "1", "a": "3"}"#
+    );
+    assert!(
+        Syntax::Jsonc
+            .edit(r#"{"a": "1", "a": "2"}"#, &Object::new())
+            .unwrap_err()
+            .contains("repeated")
+    );
+}
+
+#[test]
+fn toml_changes_only_what_differs() {
+    let text = "\u{feff}# top\r\n[s]\r\n  command = \"a\"  # why\r\n  args = [\r\n    'x', # first\r\n  ]\r\n[other]\r\nn = 0x1";
+    let edited = edit(
+        Syntax::Toml,
+        text,
+        json!({"s": {"command": "g", "args": ["a", "x"]}, "other": {"n": 1}}),
+    );
+    assert_eq!(edited, text.replace("\"a\"", "\"g\"").replace("'x'", "\"a\",\r\n    'x'"));
+    assert_eq!(
+        edit(
+            Syntax::Toml,
+            &edited,
+            json!({"s": {"command": "a", "args": ["x"]}, "other": {"n": 1}})
+        ),
+        text
+    );
+}
+
+#[test]
+fn toml_tables_keep_their_form() {
+    let wanted = json!({"s": {"command": "g", "args": ["u"], "env": {"V": "1"}}});
+    for (text, expected) in [
+        (
+            "[s]\nurl = \"u\"\nh = { A = \"1\" } # c\n",
+            "[s]\ncommand = \"g\"\nargs = [\"u\"]\nenv = { V = \"1\" } # c\n",
+        ),
+        (
+            "[s]\nurl = \"u\"\n\n# c\n[s.h]\nA = \"1\" # d\n\n# e\n[s.gone]\nB = \"2\" # f\n",
+            "[s]\n# e\n# f\ncommand = \"g\"\nargs = [\"u\"]\n\n# c\n[s.env]\nV = \"1\" # d\n",
+        ),
+        (
+            "s.url = \"u\"\ns.h.A = \"1\"\n",
+            "s.command = \"g\"\ns.args = [\"u\"]\ns.env.V = \"1\"\n",
+        ),
+        (
+            "s = { url = \"u\", h = { A = \"1\" } }\n",
+            "s = { command = \"g\", args = [\"u\"], env = { V = \"1\" } }\n",
+        ),
+    ] {
+        assert_eq!(edit(Syntax::Toml, text, wanted.clone()), expected);
+    }
+}
+
+#[test]
+fn an_error_gives_the_line_and_nothing_of_it() {
+    for (syntax, text) in
+        [(Syntax::Jsonc, "{\n\n\"token\": hunter2\n}"), (Syntax::Toml, "\n\ntoken = hunter2\n")]
+    {
+        let error = syntax.parse(text).unwrap_err();
+        assert!(error.starts_with("line 3") && !error.contains("hunter2"), "{error}");
+    }
+}

@@ -1,0 +1,160 @@
+//! Contacting a server through the guard, to learn its name and tools, and recording it.
+
+use std::path::Path;
+
+use moorline::internal::{HeldStore, LockFile, lock_path, state_dir};
+use moorline::{Error, Options, Result};
+use moorline_core::guard::ToolReport;
+use moorline_core::lock::Subject;
+use moorline_core::message::fold_case;
+use moorline_core::policy::Action;
+use serde_json::Value;
+
+use super::plan::Plan;
+use super::policy_file;
+use super::yaml::Yaml;
+use crate::client::Client;
+
+/// What a server offered.
+pub struct Seen {
+    /// Each tool, with what the policy now does with it.
+    pub tools: Vec<Rule>,
+    /// Whether its `instructions` are withheld from the host.
+    pub withheld_instructions: bool,
+}
+
+pub struct Rule {
+    pub tool: String,
+    pub action: Action,
+    pub reason: Option<String>,
+}
+
+/// Contacts a server under the entry that the policy has for it.
+pub async fn revisit(plan: &Plan, policy: &Path) -> Result<Seen> {
+    let (_, tools) = contact(plan, policy).await?;
+    let rule = |tool: ToolReport| Rule {
+        tool: tool.name,
+        action: tool.verdict.action,
+        reason: Some(tool.verdict.reason),
+    };
+    Ok(Seen { tools: tools.into_iter().map(rule).collect(), withheld_instructions: false })
+}
+
+/// Contacts a server that is new to the policy, and adds it to the policy and the lock.
+///
+/// The server is tried under a policy and lock of its own, so that one that fails leaves no pin
+/// behind, and one that reports the key of another entry is still heard out.
+pub async fn adopt(plan: &Plan, policy: &Path) -> Result<Seen> {
+    let cannot = |error: std::io::Error| {
+        Error::Configuration(format!("no temporary file can be written: {error}."))
+    };
+    let mut first_error = None;
+    for transport in &plan.transport.choices {
+        let folder = tempfile::tempdir().map_err(cannot)?;
+        let trial = folder.path().join("policy.yaml");
+        let everything = Rule { tool: "*".into(), action: Action::Allow, reason: None };
+        policy_file::add(&trial, &plan.name, &entry(None, transport, &[everything]))?;
+        let (reported, tools) = match contact(plan, &trial).await {
+            Ok(seen) => seen,
+            Err(error @ Error::Connection(_)) => {
+                first_error.get_or_insert(error);
+                continue;
+            }
+            Err(error) => return Err(first_error.unwrap_or(error)),
+        };
+        let rules = rules(&tools);
+        let entry = entry(reported.as_deref(), transport, &rules);
+        let pins = LockFile::open(&lock_path(&trial, None))?;
+        refuse_echoed_secret(plan, &tools, &pins, reported.as_deref())?;
+        let held = HeldStore::new(&state_dir(), pins.path()).awaiting(pins.current())?;
+        policy_file::add(policy, &plan.name, &entry)?;
+        LockFile::open(&lock_path(policy, None))?
+            .update(|lock| lock.adopt(&plan.name, pins.current()))?;
+        let withheld_instructions =
+            held.iter().any(|item| item.held.subject == Subject::Instructions);
+        return Ok(Seen { tools: rules, withheld_instructions });
+    }
+    Err(first_error.unwrap_or_else(|| Error::Configuration("its entry names no transport.".into())))
+}
+
+async fn contact(plan: &Plan, policy: &Path) -> Result<(Option<String>, Vec<ToolReport>)> {
+    let options = Options::new(policy)
+        .server(&plan.name)
+        .agent_id("moorline init")
+        .as_process(plan.launch.environment(), plan.launch.folder.clone())
+        .interactive_login(true);
+    let seen = Client::with(plan.launch.target(), options, async |client| {
+        Ok((client.name.clone(), client.tools().await?))
+    });
+    let seen = seen.await;
+    moorline::internal::flush_stderr();
+    seen
+}
+
+/// People commit the policy and the lock, which hold what the server says of itself.
+fn refuse_echoed_secret(
+    plan: &Plan,
+    tools: &[ToolReport],
+    pins: &LockFile,
+    reported: Option<&str>,
+) -> Result<()> {
+    let names: Vec<_> = tools.iter().map(|tool| tool.name.as_str()).chain(reported).collect();
+    let said = format!("{}{}", pins.current().render(), Value::from(names));
+    let is_said = |secret: &&str| said.contains(Value::from(*secret).to_string().trim_matches('"'));
+    // An ordinary word that happens to be a password, such as `postgres`, gives nothing away.
+    let is_word = |secret: &&str| secret.chars().all(|c| c.is_ascii_lowercase());
+    if plan.launch.secrets().iter().any(|secret| !is_word(secret) && is_said(secret)) {
+        return Err(Error::Configuration(
+            "it repeats a secret of its entry in its tools or instructions, which would go into the lock. To guard \
+             it all the same, add it to the policy yourself and run `moorline init` again."
+                .into(),
+        ));
+    }
+    Ok(())
+}
+
+/// A rule for each tool. Rules ignore case and cannot escape a `*`, so one rule may match several
+/// tools: exact names go first, and among equals the strictest.
+fn rules(tools: &[ToolReport]) -> Vec<Rule> {
+    let rule = |tool: &ToolReport| {
+        let definition = tool.definition.to_value();
+        let hint = |name: &str| {
+            definition.pointer(&format!("/annotations/{name}")) == Some(&Value::Bool(true))
+        };
+        let (action, reason) = match (tool.verdict.action, tool.findings.first()) {
+            (Action::Block, Some(finding)) => {
+                (Action::Block, Some(format!("Flagged as poisoned: {}", finding.rule)))
+            }
+            (Action::Block, None) => {
+                (Action::Block, Some(format!("Malformed: {}", tool.verdict.rule)))
+            }
+            _ if hint("destructiveHint") && !hint("readOnlyHint") => {
+                (Action::Warn, Some("Marked destructive".into()))
+            }
+            _ => (Action::Allow, None),
+        };
+        Rule { tool: tool.name.clone(), action, reason }
+    };
+    let mut rules: Vec<_> = tools.iter().map(rule).collect();
+    rules.sort_by_key(|rule| {
+        (rule.tool.contains('*'), rule.action != Action::Block, rule.action != Action::Warn)
+    });
+    rules
+}
+
+fn entry(reported: Option<&str>, transport: &Yaml, rules: &[Rule]) -> Yaml {
+    let mut named = std::collections::HashSet::new();
+    let rules = rules.iter().filter(|rule| named.insert(fold_case(&rule.tool))).map(|rule| {
+        let reason = rule.reason.as_ref().map(Yaml::from);
+        Yaml::map([
+            ("name", Some(Yaml::from(&rule.tool))),
+            ("action", Some(rule.action.as_str().into())),
+            ("reason", reason),
+        ])
+    });
+    Yaml::map([
+        ("server_name", reported.map(Yaml::from)),
+        ("transport", Some(transport.clone())),
+        ("tools", Some(Yaml::List(rules.collect()))),
+    ])
+}
