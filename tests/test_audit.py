@@ -1,0 +1,87 @@
+"""The audit log and `moorline audit`."""
+
+import json
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from support import BINARY, tool
+
+RULES = [{"name": "echo", "action": "allow"}, {"name": "*", "action": "block", "reason": "No"}]
+
+
+def records(project, *filters):
+    done = project.cli("audit", "--json", *filters)
+    assert done.returncode == 0, done.stderr
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+def test_a_record_holds_the_whole_decision_and_no_secret(project):
+    mock = project.mock(tools=[tool("echo"), tool("drop")])
+    mock.transport["env"] = {"KEY": "${SECRET}"}
+    mock.transport["args"] = [*mock.command[1:], "--token", "hunter2"]
+    project.guard(mock, RULES)
+    proxy = project.session("mock", "--agent-id", "nightly", env={"SECRET": "hunter2"})
+    proxy.call("echo", {"password": "hunter2"})
+    proxy.call("drop\x1b[2J", {"password": "hunter2"})
+    refused = project.cli("run", "mock", "--", *mock.command, "--token", "hunter3")
+
+    [allowed] = records(project, "--tool", "echo")
+    assert list(allowed) == "version time entry origin peer event tool verdict rule reason agent_id".split()
+    assert [allowed[key] for key in ["entry", "verdict", "rule", "agent_id"]] == ["mock", "allow", "echo", "nightly"]
+    assert [record["event"] for record in records(project, "--verdict", "block")] == ["call", "connect"]
+    written = [(project.state / "audit.jsonl").read_text(), project.lock_path.read_text(), refused.stderr]
+    assert "hunter" not in "".join(written)
+    assert "\x1b" not in project.cli("audit").stdout
+    assert (project.state / "audit.jsonl").stat().st_mode & 0o077 == 0
+
+
+def test_a_log_of_format_1_is_read_whole_and_filtered(project):
+    project.state.mkdir()
+    sample = Path(__file__).with_name("fixtures") / "format-1.audit.jsonl"
+    shutil.copy(sample, project.state / "audit.jsonl")
+    assert records(project) == [json.loads(line) for line in sample.read_text().splitlines()]
+    for filters, count in [
+        (["--server", "billing"], 1),
+        (["--server", "orders_db", "--verdict", "block"], 1),
+        (["--since", "2026-01-02"], 2),
+        (["--until", "2026-01-01T11:00:01+01:00"], 1),
+        (["--since", "1h"], 0),
+    ]:
+        assert len(records(project, *filters)) == count, filters
+    assert project.cli("audit", "--since", "yesterday").returncode == 2
+
+
+def test_many_writers_and_a_rotation_lose_nothing_and_a_follower_sees_it_all(project):
+    project.guard(project.mock())
+    project.state.mkdir()
+    (project.state / "audit.jsonl").write_text(" " * ((16 << 20) - 50_000) + "\n")
+    follower = project.host([BINARY, "audit", "--follow", "--json", "--tool", "echo"])
+
+    def work(agent):
+        proxy = project.session("mock", "--agent-id", agent)
+        for _ in range(100):
+            proxy.call("echo")
+
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(work, "abcdef"))
+    expected = sorted("abcdef" * 100)
+    assert sorted(record["agent_id"] for record in records(project, "--tool", "echo")) == expected
+    assert sorted(follower.receive()["agent_id"] for _ in expected) == expected
+    assert sorted(path.name for path in project.state.iterdir()) == ["audit.1.jsonl", "audit.jsonl"]
+
+
+def test_a_full_disk_changes_no_decision_and_the_gap_is_recorded(project):
+    mock = project.guard(project.mock(tools=[tool("echo"), tool("drop")]), RULES)
+    project.state.mkdir()
+    (project.state / "audit.jsonl").symlink_to("/dev/full")
+    proxy = project.session("mock")
+    assert [proxy.call(name).get("isError") for name in ["echo", "drop"]] == [None, True]
+
+    (project.state / "audit.jsonl").unlink()
+    proxy.call("echo")
+    proxy.close()
+    assert mock.calls == ["echo", "echo"]
+    assert proxy.stderr.count("cannot be written: No space left") == 1
+    gap, call = records(project)
+    assert (gap["reason"], call["tool"]) == ("3 records of this session could not be written", "echo")
