@@ -32,7 +32,14 @@ impl Connection {
     /// A session with the message checks alone, whose server is whatever answers on the [`Upstream`].
     #[doc(hidden)]
     pub async fn detached(options: Options) -> Result<(Self, Upstream)> {
-        crate::open::detached(options).await
+        crate::open::detached(None, options).await
+    }
+
+    /// Like [`Self::detached`], for a server that another guard has reached at `origin`, so that
+    /// nobody has to vouch for it.
+    #[doc(hidden)]
+    pub async fn detached_at(origin: Target, options: Options) -> Result<(Self, Upstream)> {
+        crate::open::detached(Some(origin), options).await
     }
 
     /// Sends one message. It waits while the server, or the reader of [`Self::receive`], is behind.

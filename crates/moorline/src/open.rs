@@ -42,10 +42,17 @@ pub(crate) async fn open(target: Target, options: Options) -> Result<Connection>
     Ok(session.start(kind, link, Some(task)))
 }
 
-pub(crate) async fn detached(options: Options) -> Result<(Connection, Upstream)> {
+pub(crate) async fn detached(
+    origin: Option<Target>,
+    options: Options,
+) -> Result<(Connection, Upstream)> {
     let session = blocking(move || {
         let policy = store::load_policy(&options.policy_path)?;
-        Pending::new(&policy, Identity::connected(&policy, options.server.as_deref())?, options)
+        let identity = match origin {
+            Some(target) => admit(&policy, target, &options)?.0,
+            None => Identity::connected(&policy, options.server.as_deref())?,
+        };
+        Pending::new(&policy, identity, options)
     });
     let (link, port) = transport::queues();
     Ok((session.await?.start(None, link, None), Upstream::new(port)))

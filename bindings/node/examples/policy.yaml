@@ -1,0 +1,10 @@
+version: "2.0"
+servers:
+  orders_db:
+    transport:
+      type: stdio
+      command: node
+      args: [server.mjs]
+    tools:
+      - {name: query, action: allow, condition: "args.sql.startsWith('SELECT')"}
+      - {name: "*", action: block, reason: Read only}

@@ -1,0 +1,201 @@
+import { ConfigurationError, ServerConnectionError } from "./errors.js";
+import { Link } from "./link.js";
+import { cancelledId, guardError, type Message, type RequestId, replyId, requestId } from "./messages.js";
+import { detachedRequest, expand, type GuardOptions, type Path, type Request } from "./options.js";
+import { requests } from "./transport.js";
+
+/** What Moorline uses of a `Client`, of either SDK. */
+export interface AnyClient {
+  readonly transport: object | undefined;
+  connect(transport: object, options?: object): Promise<void>;
+  close(): Promise<void>;
+  getServerVersion(): object | undefined;
+  getServerCapabilities(): object | undefined;
+  getInstructions(): string | undefined;
+  getNegotiatedProtocolVersion?(): string | undefined;
+  getDiscoverResult?(): object | undefined;
+  getProtocolEra?(): string | undefined;
+}
+
+interface Transport {
+  send(message: Message, options?: { requestSignal?: AbortSignal }): Promise<void>;
+  close(): Promise<void>;
+  onmessage?(message: Message): void;
+  onerror?(error: Error): void;
+  onclose?(): void;
+  sessionId?: string;
+  hasPerRequestStream?: boolean;
+}
+
+/** The handshake that a client has done, for the guard to hear. */
+interface Greeting {
+  request: Message;
+  result: NonNullable<Message["result"]>;
+}
+
+const GREETING = "moorline-greeting";
+
+/**
+ * Puts the message checks on a `Client` of either SDK, connected or not, and returns that same client.
+ *
+ * The guard cannot see where a foreign transport leads, so it refuses a server whose entry has a
+ * `transport`, unless `server` vouches for it. A connected client that is refused is left as it was.
+ */
+export async function mcpGuard<C extends AnyClient>(
+  client: C,
+  options: GuardOptions | Path,
+  ...surplus: never[]
+): Promise<C> {
+  const request = detachedRequest(expand(options, surplus));
+  if (typeof client?.getServerVersion !== "function") {
+    throw new ConfigurationError("mcpGuard takes the SDK's `Client`, and this is something else.");
+  }
+  const connect = client.connect.bind(client);
+  const getInstructions = client.getInstructions.bind(client);
+  const getDiscoverResult = client.getDiscoverResult?.bind(client);
+  let instructions: string | undefined;
+
+  const attach = async (transport: Transport): Promise<void> => {
+    const greeting = greetingOf(client, getInstructions(), getDiscoverResult?.());
+    const passed = await interpose(transport, withOrigin(request, transport), greeting);
+    instructions = passed.instructions as string | undefined;
+  };
+  const connected = client.transport as Transport | undefined;
+  if (connected && !client.getServerCapabilities() && connected.sessionId === undefined) {
+    throw new ConfigurationError("the client is still connecting. Await `connect` before `mcpGuard`.");
+  }
+  if (connected) {
+    const deliver = connected.onmessage?.bind(connected);
+    await attach(connected);
+    // The client may hold a listing that the guard has not seen.
+    deliver?.({ jsonrpc: "2.0", method: "notifications/tools/list_changed" });
+  }
+
+  client.getInstructions = () => instructions;
+  if (getDiscoverResult) {
+    client.getDiscoverResult = () => {
+      const result = getDiscoverResult();
+      return result && { ...result, instructions };
+    };
+  }
+  client.connect = async (transport: Transport, options) => {
+    if (client.transport) throw new ConfigurationError("the client is connected already. Close it first.");
+    const send = transport.send;
+    let attached = false;
+    instructions = undefined;
+    transport.send = (message, options) =>
+      attached || !message.method?.startsWith("tools/")
+        ? send.call(transport, message, options)
+        : Promise.reject(new ServerConnectionError("the server has not been checked yet. Await `connect` first."));
+    await connect(transport, options);
+    await attach(transport).catch(async (error) => {
+      await client.close();
+      throw error;
+    });
+    attached = true;
+  };
+  return client;
+}
+
+/** A guarded transport knows its origin, which this policy can then check for itself. */
+function withOrigin(request: Request, transport: Transport): Request {
+  const known = request.server === undefined ? requests.get(transport) : undefined;
+  if (!known) return request;
+  const server = known.policyPath === request.policyPath ? known.server : undefined;
+  return { ...request, origin: known.origin, processCwd: known.processCwd, server };
+}
+
+function greetingOf(client: AnyClient, instructions: string | undefined, discovered: object | undefined): Greeting {
+  const protocolVersion = client.getNegotiatedProtocolVersion?.() ?? "2025-11-25";
+  const clientInfo = { name: "mcpGuard", version: "1" };
+  const request = { jsonrpc: "2.0", id: GREETING } as const;
+  if (client.getProtocolEra?.() === "modern") {
+    const _meta = {
+      "io.modelcontextprotocol/protocolVersion": protocolVersion,
+      "io.modelcontextprotocol/clientCapabilities": {},
+      "io.modelcontextprotocol/clientInfo": clientInfo,
+    };
+    return { request: { ...request, method: "server/discover", params: { _meta } }, result: { ...discovered } };
+  }
+  const capabilities = client.getServerCapabilities();
+  return {
+    request: { ...request, method: "initialize", params: { protocolVersion, capabilities: {}, clientInfo } },
+    result: { protocolVersion, capabilities, serverInfo: client.getServerVersion(), instructions },
+  };
+}
+
+/**
+ * Lets the guard hear the handshake and, if that passes, routes both directions of `transport` through
+ * it. The transport itself is changed, so that no reference to it or to its client goes around the
+ * guard. Returns the handshake's result as the guard passed it.
+ */
+async function interpose(transport: Transport, request: Request, greeting: Greeting): Promise<Greeting["result"]> {
+  let inner: Pick<Transport, "send" | "onmessage"> | undefined;
+  let over = false;
+  let greeted: (reply: Message) => void;
+  const reply = new Promise<Message>((resolve) => {
+    greeted = resolve;
+  });
+  // Exchanges that began before the guard came are unknown to it, and end without it. An SDK counts
+  // its ids up, so its earlier requests are those below `firstId`.
+  let firstId = Number.POSITIVE_INFINITY;
+  const asked = new Set<RequestId | undefined>();
+  /** Cancellations that stand for a closed stream, and are for the guard alone. */
+  const aborted = new Set<RequestId | undefined>();
+
+  const link: Link = new Link(request, {
+    message: (message) => (inner ? inner.onmessage?.(message) : greeted(message)),
+    upstream: async (message, options) => {
+      if (!inner) link.feed({ jsonrpc: "2.0", id: message.id, result: greeting.result });
+      else if (!aborted.delete(cancelledId(message))) await inner.send(message, options);
+    },
+    error: (error) => transport.onerror?.(error),
+    closed: () => {
+      over = true;
+      greeted({ jsonrpc: "2.0" });
+      if (!inner || !link.failure) return;
+      transport.close().catch((error) => transport.onerror?.(error));
+      transport.onerror?.(link.failure);
+    },
+  });
+  // Whichever side closes, the messages that are inside the guard come out first.
+  const onclose = transport.onclose?.bind(transport);
+  const close = transport.close.bind(transport);
+  transport.onclose = () => (over ? onclose?.() : void link.close().then(onclose));
+  transport.close = () => link.close().then(close);
+
+  await link.opened;
+  await link.send(greeting.request);
+  const answer = await reply;
+  if (!answer.result) {
+    await link.close();
+    throw (
+      link.failure ?? guardError(answer) ?? new ServerConnectionError("the client was closed before the guard was on.")
+    );
+  }
+
+  const send = transport.send.bind(transport);
+  const onmessage = transport.onmessage?.bind(transport) ?? (() => {});
+  inner = { send, onmessage };
+  transport.send = (message, options) => {
+    const id = requestId(message);
+    if (typeof id === "number") firstId = Math.min(firstId, id);
+    if (message.method === undefined && !asked.delete(message.id)) return send(message, options);
+    if (id !== undefined && transport.hasPerRequestStream) {
+      options?.requestSignal?.addEventListener("abort", () => {
+        aborted.add(id);
+        link.send({ jsonrpc: "2.0", method: "notifications/cancelled", params: { requestId: id } }).catch(() => {});
+      });
+    }
+    return link.send(message, options);
+  };
+  transport.onmessage = (message) => {
+    const id = replyId(message);
+    if (typeof id === "number" && id < firstId) return onmessage(message);
+    if (requestId(message) !== undefined) asked.add(message.id);
+    link.feed(message);
+  };
+  // The transport decides whether the process stays alive, as it did before.
+  link.unref();
+  return answer.result;
+}
