@@ -51,6 +51,10 @@ pub enum Subcommand {
     Approve(commands::review::ApproveArgs),
     /// Read, filter and follow the audit log
     Audit(commands::audit::AuditArgs),
+    /// Log in to a server that uses OAuth
+    Login(commands::login::LoginArgs),
+    /// Delete a server's OAuth tokens
+    Logout(commands::login::LogoutArgs),
     /// Show Moorline at work on built-in local servers
     Demo,
     #[command(hide = true)]

@@ -56,6 +56,8 @@ async fn dispatch(command: Subcommand, program: PathBuf) -> Outcome {
         Subcommand::Diff(args) => commands::review::diff(&args),
         Subcommand::Approve(args) => commands::review::approve(&args),
         Subcommand::Audit(args) => commands::audit::audit(&args),
+        Subcommand::Login(args) => commands::login::login(args).await,
+        Subcommand::Logout(args) => commands::login::logout(&args),
         Subcommand::Demo => demo::demo(&program).await,
         Subcommand::DemoServer { name, description } => demo::serve_stdio(&name, &description),
         Subcommand::Schema => output::json(&moorline_core::policy::json_schema()),

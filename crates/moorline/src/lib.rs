@@ -22,6 +22,7 @@
 mod connection;
 mod driver;
 mod net;
+mod oauth;
 mod open;
 mod options;
 mod os;
@@ -44,6 +45,7 @@ pub use session::{
 #[doc(hidden)]
 pub mod internal {
     pub use crate::open::RealDisk;
+    pub use crate::oauth::{log_in, log_out};
     pub use crate::stderr::{flush_stderr, notice};
     pub use crate::store::*;
     pub use crate::transport::{Lines, Resolver, Upstream};

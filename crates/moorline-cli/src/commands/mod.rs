@@ -5,6 +5,7 @@ pub mod call;
 pub mod check;
 mod field_diff;
 pub mod init;
+pub mod login;
 pub mod review;
 pub mod run;
 pub mod status;

@@ -5,21 +5,20 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::header::{ACCEPT_ENCODING, CONTENT_TYPE, LOCATION, USER_AGENT};
-use http::{HeaderMap, HeaderValue, Method, StatusCode};
+use http::header::{ACCEPT_ENCODING, AUTHORIZATION, CONTENT_TYPE, LOCATION, USER_AGENT};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 use http_body_util::{BodyExt, Full};
 use hyper::body::{Body, Incoming};
 use hyper_util::client::legacy;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use moorline_core::origin::{ApprovedUrl, display_url};
-use moorline_core::policy::Action;
 use moorline_core::route::{self, MAX_REDIRECTS};
-use moorline_core::text::excerpt;
+use moorline_core::text::{excerpt, quote};
 use moorline_core::{Error, Result};
 use url::{Position, Url};
 
 use super::connector::Connector;
-use super::hosts::Hosts;
+use super::hosts::{Hosts, Route};
 use super::root_cause;
 use super::tls::{Peer, Tls};
 use crate::transport::Context;
@@ -33,8 +32,8 @@ pub(crate) struct Request {
     pub method: Method,
     pub url: Url,
     pub headers: HeaderMap,
-    /// Headers that go to the server's own origin and nowhere else.
-    pub credentials: HeaderMap,
+    /// The OAuth token. Like the entry's headers, it goes to the server's own origin and nowhere else.
+    pub bearer: Option<HeaderValue>,
     pub body: Bytes,
     /// Whether it may be sent once more if its connection breaks before any answer.
     pub repeatable: bool,
@@ -43,7 +42,7 @@ pub(crate) struct Request {
 impl Request {
     pub fn new(method: Method, url: Url, headers: HeaderMap) -> Self {
         let repeatable = method != Method::POST;
-        Self { method, url, headers, credentials: HeaderMap::new(), body: Bytes::new(), repeatable }
+        Self { method, url, headers, bearer: None, body: Bytes::new(), repeatable }
     }
 }
 
@@ -51,11 +50,13 @@ impl Request {
 pub(crate) struct Client {
     pool: legacy::Client<Connector, Full<Bytes>>,
     hosts: Arc<Hosts>,
+    credentials: Arc<HeaderMap>,
 }
 
 impl Client {
     /// Looks up the server's host and checks the answer. No connection is made yet.
     pub async fn open(approved: ApprovedUrl, context: Context) -> Result<Self> {
+        let credentials = Arc::new(header_map(approved.headers())?);
         let tls = Arc::new(Tls::new(approved.binding().clone()));
         let hosts = Arc::new(Hosts::new(approved, context));
         let url = hosts.approved.url();
@@ -68,7 +69,7 @@ impl Client {
             .pool_idle_timeout(IDLE)
             .http1_title_case_headers(true)
             .build(Connector { hosts: hosts.clone(), tls });
-        Ok(Self { pool, hosts })
+        Ok(Self { pool, hosts, credentials })
     }
 
     pub fn approved(&self) -> &ApprovedUrl {
@@ -85,8 +86,7 @@ impl Client {
         for _ in 0..=MAX_REDIRECTS {
             let response = self.send_to(url, request).await?;
             let Some(location) = response.location(&request.method) else { return Ok(response) };
-            url =
-                route::redirect(&response.url, &location).inspect_err(|error| self.audit(error))?;
+            url = route::redirect(&response.url, &location)?;
         }
         Err(Error::Connection(format!(
             "{} redirects more than {MAX_REDIRECTS} times.",
@@ -110,7 +110,8 @@ impl Client {
                 HeaderValue::from_static(concat!("moorline/", env!("CARGO_PKG_VERSION"))),
             );
             if route::carries_credentials(self.approved().url(), &url) {
-                headers.extend(request.credentials.clone());
+                headers.extend(HeaderMap::clone(&self.credentials));
+                headers.extend(request.bearer.clone().map(|token| (AUTHORIZATION, token)));
             }
             headers.extend(request.headers.clone());
             headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
@@ -122,7 +123,6 @@ impl Client {
                 Err(error) => error,
             };
             if let Some(error) = error.source().and_then(|cause| cause.downcast_ref::<Error>()) {
-                self.audit(error);
                 return Err(error.clone());
             }
             if !std::mem::take(&mut may_repeat) {
@@ -131,10 +131,11 @@ impl Client {
         }
     }
 
-    /// Logs `error` if it is a refusal.
-    pub fn audit(&self, error: &Error) {
-        if error.is_refusal() {
-            (self.context().audit)(Action::Block, error.message());
+    /// Checks, without connecting, that OAuth's codes and tokens may travel to `url`.
+    pub async fn admit_for_oauth(&self, url: &Url) -> Result<()> {
+        match self.hosts.route(url).await? {
+            Route::Pinned(pinned, _) => route::oauth_channel(url, Some(&pinned)),
+            Route::Named(_) => route::oauth_channel(url, None),
         }
     }
 }
@@ -209,4 +210,19 @@ fn broken(url: &Url, error: &(dyn std::error::Error + 'static)) -> Error {
 
 fn shown(url: &Url) -> String {
     excerpt(&display_url(url), 300)
+}
+
+pub(crate) fn header_map(pairs: &[(String, String)]) -> Result<HeaderMap> {
+    let mut headers = HeaderMap::new();
+    for (name, value) in pairs {
+        let (Ok(key), Ok(value)) = (HeaderName::try_from(name), HeaderValue::try_from(value))
+        else {
+            return Err(Error::Configuration(format!(
+                "the header {} has a character that HTTP forbids.",
+                quote(name)
+            )));
+        };
+        headers.insert(key, value);
+    }
+    Ok(headers)
 }

@@ -136,3 +136,68 @@ pub(super) async fn tunnel(proxy: &Proxy, authority: &str, tls: &Tls) -> Result<
         Err(_) => Err(Failure::Dead(format!("no answer through {this}"))),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use moorline_core::policy::RemoteBinding;
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+    use tokio::net::TcpListener;
+
+    use super::*;
+
+    /// A session never sends loopback through a proxy, so the tunnel is given its proxy directly.
+    #[tokio::test]
+    async fn a_real_proxy_tunnels_to_the_pinned_address_that_lives() {
+        let folder = tempfile::tempdir().unwrap();
+        let proxy_address = TcpListener::bind("127.0.0.9:0").await.unwrap().local_addr().unwrap();
+        let settings = format!(
+            "Listen 127.0.0.9\nPort {}\nBasicAuth me pw\nLogFile \"log\"\n",
+            proxy_address.port()
+        );
+        std::fs::write(folder.path().join("conf"), settings).unwrap();
+        let mut command = tokio::process::Command::new("tinyproxy");
+        let Ok(_tinyproxy) =
+            command.args(["-d", "-c", "conf"]).current_dir(&folder).kill_on_drop(true).spawn()
+        else {
+            return eprintln!("skipped: tinyproxy is not installed");
+        };
+        let listening = async {
+            while TcpStream::connect(proxy_address).await.is_err() {
+                sleep(Duration::from_millis(10)).await;
+            }
+        };
+        timeout(Duration::from_secs(30), listening).await.unwrap();
+
+        let server = TcpListener::bind("127.0.0.3:0").await.unwrap();
+        let live = server.local_addr().unwrap();
+        let pinned =
+            Pinned::server("h", &["127.0.0.2".parse().unwrap(), live.ip()], None, None).unwrap();
+        let tls = Arc::new(Tls::new(RemoteBinding::default()));
+        let mut proxy = Proxy {
+            url: format!("http://{proxy_address}").parse().unwrap(),
+            authorization: None,
+            variable: "P",
+        };
+
+        let refused = race(&pinned, live.port(), Some(&proxy), &tls).await;
+        assert!(matches!(refused, Err(Failure::Proxy(Error::Configuration(_)))));
+
+        proxy.authorization = Some("Basic bWU6cHc=".to_owned());
+        let dead = race(&pinned.without(live.ip()).unwrap(), live.port(), Some(&proxy), &tls).await;
+        assert!(matches!(dead, Err(Failure::Dead(_))));
+
+        let Ok((mut stream, address)) = race(&pinned, live.port(), Some(&proxy), &tls).await else {
+            panic!()
+        };
+        stream.write_u8(7).await.unwrap();
+        assert_eq!(
+            (address, server.accept().await.unwrap().0.read_u8().await.unwrap()),
+            (live.ip(), 7)
+        );
+        assert!(
+            std::fs::read_to_string(folder.path().join("log"))
+                .unwrap()
+                .contains(&format!("CONNECT {live} "))
+        );
+    }
+}

@@ -7,7 +7,7 @@ mod hosts;
 mod memory;
 mod tls;
 
-pub(crate) use client::{Client, Request, Response};
+pub(crate) use client::{Client, Request, Response, header_map};
 
 /// The innermost cause of `error`, which is the one that says something.
 fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {

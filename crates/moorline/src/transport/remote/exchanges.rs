@@ -129,8 +129,9 @@ impl Exchanges {
         self.requests.remove(id).map(|request| request.send(()));
     }
 
-    /// Gives the last notifications a moment, and ends every exchange.
+    /// Gives the last notifications and a token refresh a moment, and ends every exchange.
     pub async fn finish(mut self) {
         let _ = timeout(LAST_WORDS, self.gate.changed()).await;
+        let _ = timeout(LAST_WORDS, self.server.authorizer.settle()).await;
     }
 }

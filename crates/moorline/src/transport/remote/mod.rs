@@ -25,7 +25,7 @@ pub(crate) async fn open_remote(
     port: Port,
 ) -> Result<JoinHandle<()>> {
     let kind = approved.binding().kind;
-    let server = Arc::new(Server::new(Client::open(approved, context).await?, port.events)?);
+    let server = Arc::new(Server::new(Client::open(approved, context).await?, port.events).await?);
     Ok(match kind {
         RemoteKind::Http => tokio::spawn(streamable::run(server, port.outgoing)),
         RemoteKind::Sse => tokio::spawn(sse::run(server, port.outgoing)),

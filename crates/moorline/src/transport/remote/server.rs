@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::header::{ACCEPT, CONTENT_TYPE};
-use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
+use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use moorline_core::message::{Id, Outgoing, Role, ServerEvent};
-use moorline_core::text::quote;
 use moorline_core::{Error, Result};
 use tokio::sync::mpsc;
 use url::Url;
 
 use crate::net::{Client, Request, Response};
+use crate::oauth::{Authorizer, Renewal};
 
 /// How much of an error's body is read, and for how long.
 const ERROR_BODY: usize = 1 << 20;
@@ -21,7 +21,7 @@ const ERROR_BODY_TIME: Duration = Duration::from_secs(5);
 pub(super) struct Server {
     pub client: Client,
     pub events: mpsc::Sender<ServerEvent>,
-    credentials: HeaderMap,
+    pub authorizer: Authorizer,
 }
 
 /// An answer with an error status.
@@ -32,9 +32,9 @@ pub(super) struct Rejection {
 }
 
 impl Server {
-    pub fn new(client: Client, events: mpsc::Sender<ServerEvent>) -> Result<Self> {
-        let credentials = header_map(client.approved().headers())?;
-        Ok(Self { client, events, credentials })
+    pub async fn new(client: Client, events: mpsc::Sender<ServerEvent>) -> Result<Self> {
+        let authorizer = Authorizer::open(client.clone()).await?;
+        Ok(Self { client, events, authorizer })
     }
 
     pub fn url(&self) -> &Url {
@@ -60,23 +60,23 @@ impl Server {
                 | Role::Cancel(_)
                 | Role::Request { repeatable: true, .. }
         );
-        self.send(Request {
+        let request = Request {
             body: message.bytes.clone(),
             repeatable,
             ..Request::new(Method::POST, url, headers)
-        })
-        .await
+        };
+        self.authorizer
+            .send(
+                request,
+                if request_id(message).is_some() { Renewal::Login } else { Renewal::Refresh },
+            )
+            .await
     }
 
     /// Asks for an event stream.
-    pub async fn get(&self, mut headers: HeaderMap) -> Result<Response> {
+    pub async fn get(&self, mut headers: HeaderMap, renewal: Renewal) -> Result<Response> {
         headers.insert(ACCEPT, HeaderValue::from_static("text/event-stream"));
-        self.send(Request::new(Method::GET, self.url().clone(), headers)).await
-    }
-
-    pub async fn send(&self, mut request: Request) -> Result<Response> {
-        request.credentials = self.credentials.clone();
-        self.client.send(&request).await
+        self.authorizer.send(Request::new(Method::GET, self.url().clone(), headers), renewal).await
     }
 
     /// Reads an answer with an error status. Its body may echo a secret, so the error leaves it out.
@@ -153,21 +153,6 @@ pub(super) fn request_id(message: &Outgoing) -> Option<&Id> {
         Role::Initialize(id) | Role::Request { id, .. } => Some(id),
         _ => None,
     }
-}
-
-pub(super) fn header_map(pairs: &[(String, String)]) -> Result<HeaderMap> {
-    let mut headers = HeaderMap::new();
-    for (name, value) in pairs {
-        let (Ok(key), Ok(value)) = (HeaderName::try_from(name), HeaderValue::try_from(value))
-        else {
-            return Err(Error::Configuration(format!(
-                "the header {} has a character that HTTP forbids.",
-                quote(name)
-            )));
-        };
-        headers.insert(key, value);
-    }
-    Ok(headers)
 }
 
 /// `cause`, for a request that the server had accepted.

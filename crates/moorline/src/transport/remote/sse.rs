@@ -20,6 +20,7 @@ use url::Url;
 use super::events::{EVENT_STREAM, End, Event, EventStream};
 use super::exchanges::{Exchanges, Hold};
 use super::server::{Server, request_id, unanswered};
+use crate::oauth::Renewal;
 
 /// How long a new stream has to announce its endpoint.
 const ANNOUNCEMENT: Duration = Duration::from_secs(20);
@@ -112,7 +113,7 @@ impl Session {
     }
 
     async fn read_events(&self) -> Result<Infallible> {
-        let response = self.server.get(HeaderMap::new()).await?;
+        let response = self.server.get(HeaderMap::new(), Renewal::Login).await?;
         let (url, source) = (response.url.clone(), response.source());
         if !response.status.is_success() {
             return Err(self.server.rejection(response, WRONG_TYPE).await.error);
@@ -136,8 +137,7 @@ impl Session {
             };
             match event {
                 Event::Endpoint(data) => {
-                    let endpoint = route::endpoint(&url, &data)
-                        .inspect_err(|error| self.server.client.audit(error))?;
+                    let endpoint = route::endpoint(&url, &data)?;
                     self.phase.send_replace(Phase::Open(endpoint));
                 }
                 Event::Message(message) => {

@@ -15,8 +15,9 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::events::{EVENT_STREAM, End, Event, EventStream};
 use super::exchanges::{Exchanges, Hold};
-use super::server::{Server, header_map, request_id, unanswered};
-use crate::net::{Request, Response};
+use super::server::{Server, request_id, unanswered};
+use crate::net::{Request, Response, header_map};
+use crate::oauth::Renewal;
 
 const SESSION_ID: HeaderName = HeaderName::from_static("mcp-session-id");
 const PROTOCOL_VERSION: HeaderName = HeaderName::from_static("mcp-protocol-version");
@@ -253,7 +254,7 @@ impl Session {
     ) -> std::result::Result<Response, NoStream> {
         let mut headers = self.headers();
         headers.extend(last_event_id.map(|id| (LAST_EVENT_ID, id)));
-        let response = match self.server.get(headers).await {
+        let response = match self.server.get(headers, Renewal::None).await {
             Ok(response)
                 if response.status.is_success() && response.media_type() == EVENT_STREAM =>
             {
@@ -265,9 +266,13 @@ impl Session {
         };
         // A 404 here may only mean that there is no route for GET, so the next POST tells whether
         // the session is gone. A 409 means that the server has not yet noticed the old stream's end.
+        // After a 401, the next POST renews the token.
         let rejection = self.server.rejection(response, "").await;
         let passing = rejection.status.is_server_error()
-            || matches!(rejection.status, StatusCode::CONFLICT | StatusCode::TOO_MANY_REQUESTS);
+            || matches!(
+                rejection.status,
+                StatusCode::UNAUTHORIZED | StatusCode::CONFLICT | StatusCode::TOO_MANY_REQUESTS
+            );
         Err(if passing {
             NoStream::ForNow(rejection.error)
         } else {
@@ -290,10 +295,8 @@ impl Session {
 
     async fn end(&self) {
         if self.id.get().is_some() && !*self.lost.lock().await {
-            let _ = self
-                .server
-                .send(Request::new(Method::DELETE, self.server.url().clone(), self.headers()))
-                .await;
+            let request = Request::new(Method::DELETE, self.server.url().clone(), self.headers());
+            let _ = self.server.authorizer.send(request, Renewal::None).await;
         }
     }
 }
