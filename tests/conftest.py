@@ -1,8 +1,23 @@
+import functools
+
 import pytest
 from support import Project
+from support.remote import Remote
+from support.web import Web
 
 
 @pytest.fixture
 def project(tmp_path):
     with Project(tmp_path) as project:
         yield project
+
+
+@pytest.fixture
+def web(project):
+    """Starts HTTP servers, which stop with the test."""
+    return lambda *args, **kwargs: project.enter_context(Web(*args, **kwargs))
+
+
+@pytest.fixture
+def remote(project):
+    return functools.partial(Remote, project)

@@ -1,0 +1,242 @@
+"""Logins, stored tokens and their renewal."""
+
+import json
+import socket
+import stat
+import time
+import urllib.error
+import urllib.request
+from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import parse_qs, urlsplit
+
+import pytest
+from support import BINARY, free_port, hosts, wait_for
+from support.issuer import Issuer
+from support.namespace import isolated, point
+from support.pki import Certificate
+from support.remote import BROWSER, both_transports, where, where_at_once
+
+
+@pytest.fixture
+def server(web):
+    return web()
+
+
+@pytest.fixture
+def issuer(web, server):
+    return Issuer(web(), server)
+
+
+def log_in(entry, **env):
+    return entry.cli("login", "web", BROWSER=BROWSER, **env)
+
+
+def token_files(entry):
+    return list(entry.state.glob("oauth/*/*"))
+
+
+@both_transports
+def test_login_use_and_logout(remote, server, issuer, kind):
+    entry = remote(server.url(kind) + "?key=hunter2")
+    before = entry.call(BROWSER=BROWSER)
+    assert before.returncode == 1 and "`moorline login web`" in before.stderr
+    assert issuer.web.connections == []
+
+    login = log_in(entry)
+    assert login.returncode == 0 and f"{issuer.url}/authorize?" in login.stderr
+    assert entry.call().returncode == 0
+    [file] = token_files(entry)
+    assert (stat.S_IMODE(file.stat().st_mode), stat.S_IMODE(file.parent.stat().st_mode)) == (0o600, 0o700)
+    assert [login["scope"] for login in issuer.logins] == ["read"]
+    assert not any(b"hunter2" in seen.path.encode() + seen.body for seen in issuer.web.seen)
+    assert "access-" not in login.stdout + login.stderr + entry.cli("audit", "--json").stdout
+
+    assert entry.cli("logout", "web").returncode == 0
+    assert token_files(entry) == [] and entry.call().returncode == 1
+
+
+@both_transports
+def test_run_logs_in_by_itself_once(remote, server, issuer, kind):
+    entry = remote(server.url(kind))
+    assert where(entry.session(BROWSER=BROWSER)) == server.address
+    assert where(entry.session(BROWSER=BROWSER)) == server.address
+    assert len(issuer.logins) == 1
+
+
+def test_without_a_browser_the_printed_url_serves_and_a_stray_visit_is_ignored(project, remote, server, issuer):
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    remote(server.url())
+    login = project.host([BINARY, "login", "web"], env={"BROWSER": "no-such-browser"})
+    wait_for(lambda: "open that URL yourself" in login.stderr)
+    url = login.stderr.splitlines()[0].split()[-1]
+    [callback] = parse_qs(urlsplit(url).query)["redirect_uri"]
+    with socket.create_connection(("127.0.0.1", urlsplit(callback).port)):
+        with pytest.raises(urllib.error.HTTPError, match="400"):
+            opener.open(f"{callback}?code=stray&state=guess")
+        opener.open(url).close()
+        assert login.close() == 0
+    assert len(issuer.token_requests) == 1
+
+
+def test_a_fixed_callback_port_and_a_list_of_browsers(remote, server, issuer):
+    port = free_port()
+    entry = remote(server.url(), oauth={"callback_port": port})
+    with socket.create_server(("127.0.0.1", port)):
+        assert "`oauth.callback_port`" in log_in(entry).stderr
+    assert entry.cli("login", "web", BROWSER=f"no-such-browser:{BROWSER} %s ignored").returncode == 0
+    assert issuer.logins[0]["redirect_uri"] == f"http://127.0.0.1:{port}/callback"
+
+
+def test_init_logs_in_and_the_wrapped_entry_uses_its_token(project, server, issuer):
+    file = hosts.write(project, hosts.CURSOR, {"web": {"url": server.url()}})
+    hosts.init(project, env={"BROWSER": BROWSER})
+    assert where(hosts.session(project, hosts.servers(file)["web"])) == server.address
+    assert len(issuer.logins) == 1
+
+
+def test_a_server_without_oauth_needs_no_login(remote, server):
+    result = log_in(remote(server.url()))
+    assert result.returncode == 0 and "does not ask for a login" in result.stdout
+
+
+@pytest.mark.parametrize("header", ["Authorization", "X-Key"])
+def test_a_wrong_key_starts_no_login(project, remote, server, header):
+    server.intercept(lambda exchange: exchange.send(401))
+    remote(server.url(), headers={header: "wrong"})
+    session = project.proxy("web", env={"BROWSER": BROWSER})
+    assert "401" in session.initialize()["error"]["message"]
+    assert {seen.route for seen in server.received("POST")} == {"/mcp"}
+
+
+def test_five_processes_share_one_refresh(remote, server, issuer):
+    entry = remote(server.url())
+    log_in(entry)
+    issuer.access.clear()
+    [file] = token_files(entry)
+    stored = json.loads(file.read_text())
+    stored["grant"]["credentials"]["token_received_at"] -= 2 * issuer.lifetime
+    file.write_text(json.dumps(stored))
+    issuer.web.interceptors.insert(0, lambda exchange: exchange.route == "/token" and time.sleep(0.5))
+    server.seen.clear()
+    with ThreadPoolExecutor(5) as pool:
+        assert list(pool.map(lambda _: entry.call().returncode, range(5))) == [0] * 5
+    [refresh] = issuer.refreshes()
+    assert refresh["basic"].endswith(":registered")
+    tokens = {seen.headers["Authorization"] for seen in server.received("POST")}
+    assert tokens == {f"Bearer {token}" for token in issuer.access}, "the expired token was not tried first"
+
+
+def test_a_refused_token_is_refreshed_and_a_refused_refresh_logs_in(remote, server, issuer):
+    session = remote(server.url()).session(BROWSER=BROWSER)
+    issuer.access.clear()
+    assert where_at_once(session, 5) == [server.address] * 5
+    assert (len(issuer.refreshes()), len(issuer.logins)) == (1, 1)
+    issuer.access.clear()
+    issuer.refresh.clear()
+    assert where(session) == server.address
+    assert (len(issuer.refreshes()), len(issuer.logins)) == (2, 2)
+
+
+def test_an_outage_of_the_issuer_keeps_the_refresh_token(remote, server, issuer):
+    entry = remote(server.url())
+    log_in(entry)
+    issuer.access.clear()
+    issuer.web.interceptors.insert(0, lambda exchange: exchange.route == "/token" and exchange.send(503))
+    assert "503" in entry.call().stderr
+    issuer.web.interceptors.pop(0)
+    assert entry.call().returncode == 0
+
+
+def test_step_up_in_run_and_through_login(remote, server, issuer):
+    entry = remote(server.url())
+    issuer.call_scope = "write"
+    assert where(entry.session(BROWSER=BROWSER)) == server.address
+    issuer.call_scope = "admin"
+    assert "demands the scopes `admin`" in entry.call().stderr
+    log_in(entry)
+    assert entry.call().returncode == 0
+    assert [login["scope"] for login in issuer.logins] == ["read", "read write", "read write admin"]
+
+
+def test_a_registered_client_stays_with_its_issuer(web, remote, server, issuer):
+    oauth = {"client_id": "mine", "client_secret": "${SECRET}", "scopes": ["read", "extra"]}
+    entry = remote(server.url(), oauth=oauth)
+    assert log_in(entry, SECRET="hunter2").returncode == 0
+    assert (issuer.token_requests[0]["basic"], issuer.logins[0]["scope"]) == ("mine:hunter2", "read extra")
+    assert "hunter2" not in token_files(entry)[0].read_text()
+
+    server.interceptors.clear()
+    other = Issuer(web(), server)
+    assert entry.call(SECRET="hunter2").returncode == 1
+    result = log_in(entry, SECRET="hunter2")
+    assert result.returncode == 3 and "`oauth.issuer`" in result.stderr
+    assert other.logins == other.token_requests == []
+    assert log_in(remote(server.url(), oauth={**oauth, "issuer": other.url}), SECRET="hunter2").returncode == 0
+
+
+def test_a_token_does_not_follow_the_entry_to_another_origin(web, remote, server, issuer):
+    log_in(remote(server.url()))
+    other = web()
+    assert remote(other.url()).call().returncode == 0
+    assert not any("Authorization" in seen.headers for seen in other.seen)
+
+
+@pytest.mark.parametrize("endpoint", ["file:///etc/passwd", "{url}/authorize$(touch${{IFS}}x)", "{url}/a;b"])
+def test_a_hostile_authorization_endpoint_reaches_no_browser(remote, server, issuer, tmp_path, endpoint):
+    issuer.metadata["authorization_endpoint"] = endpoint.format(url=issuer.url)
+    result = remote(server.url()).cli("login", "web", BROWSER=f"mkdir {tmp_path / 'opened'} --")
+    assert result.returncode == 3 and "authorization endpoint" in result.stderr
+    assert not (tmp_path / "opened").exists() and issuer.web.received("POST") == []
+
+
+@pytest.mark.parametrize("place", ["policy", "metadata", "callback"])
+def test_another_issuer_is_refused_before_any_token_request(remote, server, issuer, place):
+    other = "https://other.test"
+    {"policy": {}, "metadata": issuer.metadata, "callback": issuer.callback_extras}[place].update(
+        issuer=other, iss=other
+    )
+    result = log_in(remote(server.url(), oauth={"issuer": other if place == "policy" else issuer.url}))
+    assert result.returncode == 3 and other in result.stderr
+    assert issuer.token_requests == []
+
+
+def test_a_denied_login_is_reported_as_text(remote, server, issuer):
+    issuer.callback_extras = {"code": None, "error": "access_denied", "error_description": "no\x1b[2J"}
+    result = log_in(remote(server.url()))
+    assert result.returncode == 1 and "access_denied: no\\u{1b}[2J" in result.stderr
+
+
+def test_tokens_of_a_newer_format_are_left_alone(remote, server, issuer):
+    entry = remote(server.url())
+    log_in(entry)
+    [file] = token_files(entry)
+    file.write_text('{"version": 2}')
+    result = log_in(entry)
+    assert result.returncode == 2 and "format is 2" in result.stderr
+    assert file.read_text() == '{"version": 2}'
+
+
+@isolated
+def test_the_issuer_is_pinned_and_the_key_pin_is_for_the_server_alone(web, remote, tmp_path):
+    authority = Certificate(tmp_path, "ca")
+    certificate = authority.issue("mcp.test")
+    server = web("127.0.0.2", tls=certificate.server())
+    issuer = Issuer(web("127.0.0.3", tls=authority.issue("id.test").server()), server, "id.test", "mcp.test")
+    decoy = web("127.0.0.4", issuer.web.port, issuer.web.tls)
+    point("mcp.test", server.address)
+    point("id.test", issuer.web.address)
+    entry = remote(server.url(host="mcp.test"), pin_spki=[certificate.pin()])
+    session = entry.session(BROWSER=BROWSER, SSL_CERT_FILE=str(authority.path))
+
+    point("id.test", decoy.address)
+    issuer.web.drop_connections()
+    issuer.access.clear()
+    assert where(session) == server.address
+    assert len(issuer.refreshes()) == 1 and decoy.connections == []
+
+
+@isolated
+def test_a_named_server_may_have_its_issuer_at_an_address_of_its_class(web, remote, server):
+    point("mcp.test", server.address)
+    Issuer(web(), server, resource_host="mcp.test")
+    assert where(remote(server.url(host="mcp.test")).session(BROWSER=BROWSER)) == server.address
