@@ -127,7 +127,7 @@ def test_a_person_at_a_terminal_is_asked(project, answer):
     project.callback(os.close, keyboard)
     project.callback(os.close, terminal)
     os.write(keyboard, f"{answer}\n".encode())
-    subprocess.run([BINARY, "init"], stdin=terminal, env=project.env, cwd=project.folder, timeout=PATIENCE)
+    subprocess.run([BINARY, "init"], stdin=terminal, env=project.env, cwd=project.folder, timeout=PATIENCE, check=False)
     assert status(project)["mock"]["guarded"] == bool(mock.started) == (answer == "y")
 
 

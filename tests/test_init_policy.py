@@ -189,11 +189,12 @@ def test_the_headers_of_codex(project, headers):
     server = remote(project, Authorization="Bearer hunter2", X_Team="blue", X_Region="north")
     variables = 'bearer_token_env_var = "TOKEN"\nenv_http_headers = { X-Region = "REGION" }\n'
     file = write(project, CODEX, f'[mcp_servers.r]\nurl = "{server.url}/mcp"\n{variables}{headers}')
-    original, env = servers(file), {"TOKEN": "hunter2", "REGION": "north"}
+    original, env = servers(file), {"TOKEN": "hunter2", "REGION": "north", "NO_PROXY": "localhost"}
     init(project, env=env)
     entry = servers(file)["r"]
     assert entry.keys() == {"command", "args", "env", "env_vars"} and "hunter2" not in shared(project)
-    assert session(project, entry, env={name: env[name] for name in entry["env_vars"]}).tools() == ["search"]
+    assert set(entry["env_vars"]) == env.keys()
+    assert session(project, entry, env=env).tools() == ["search"]
     file.write_text("# edited\n" + file.read_text())
     unwrap(project)
     assert servers(file) == original and "# ours" in file.read_text()

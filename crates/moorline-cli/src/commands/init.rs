@@ -104,10 +104,15 @@ pub async fn init(args: InitArgs, guard: &Path) -> Outcome {
         }
         guarded += rewrite(&backups, &working);
     }
-    println!("\n{} of {} now behind the guard.", guarded, counted(total, "server"));
+    println!("\n{guarded} of {} now behind the guard.", counted(total, "server"));
     if guarded > 0 {
         println!(
             "Restart each host. `moorline status` shows what is guarded, and `moorline unwrap` undoes this."
+        );
+    }
+    if guarded > 0 && std::env::var_os("MOORLINE_STATE_DIR").is_some() {
+        println!(
+            "MOORLINE_STATE_DIR is set. Where a host does not pass it on, add it to the entry's `env`."
         );
     }
     Ok(if failures == 0 && guarded == total { Exit::Done } else { Exit::Failed })
@@ -179,6 +184,11 @@ fn show_plans(
                 }
             },
         }
+    }
+    if file.place.project.is_some() && !plans.is_empty() {
+        println!(
+            "  {DIM}If others share this file, note that it will hold paths of this machine.{DIM:#}"
+        );
     }
     println!();
     plans

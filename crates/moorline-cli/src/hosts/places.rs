@@ -84,7 +84,7 @@ pub fn identify(path: &Path) -> Place {
         ".claude.json" => Host::ClaudeCode,
         "mcp_config.json" => Host::Windsurf,
         name if name.ends_with(".code-workspace") => Host::VsCode,
-        name if name.ends_with(".toml") => Host::Codex,
+        name if name.to_lowercase().ends_with(".toml") => Host::Codex,
         _ => Host::Other,
     };
     Place { host, path, project: None }

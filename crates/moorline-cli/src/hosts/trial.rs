@@ -56,11 +56,17 @@ pub async fn adopt(plan: &Plan, policy: &Path) -> Result<Seen> {
         policy_file::add(&trial, &plan.name, &entry(None, transport, &[everything]))?;
         let (reported, tools) = match contact(plan, &trial).await {
             Ok(seen) => seen,
-            Err(error @ Error::Connection(_)) => {
+            // The server may speak the other transport. One that wants a login has understood this one.
+            Err(error @ Error::Connection(_)) if !error.message().contains("login") => {
                 first_error.get_or_insert(error);
                 continue;
             }
-            Err(error) => return Err(first_error.unwrap_or(error)),
+            // `moorline login` is no help for a server that is not in the policy yet.
+            Err(Error::Connection(message)) => {
+                let cause = message.split(" To log in, run").next().unwrap_or_default();
+                return Err(Error::Connection(cause.to_owned()));
+            }
+            Err(error) => return Err(error),
         };
         let rules = rules(&tools);
         let entry = entry(reported.as_deref(), transport, &rules);

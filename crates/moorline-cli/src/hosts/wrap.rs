@@ -28,6 +28,10 @@ const REMOTE_KEYS: [&str; 8] = [
 const CLIENT_SECRETS: [&str; 3] =
     ["/oauth/clientSecret", "/oauth/client_secret", "/auth/CLIENT_SECRET"];
 
+/// Codex applies these to a URL itself, but passes them to a command only when told to.
+const NETWORK_VARIABLES: &str =
+    "HTTPS_PROXY https_proxy HTTP_PROXY http_proxy NO_PROXY no_proxy SSL_CERT_FILE SSL_CERT_DIR";
+
 /// The arguments of an entry that starts `moorline run`, as written.
 #[derive(Default)]
 pub struct Wrapped {
@@ -155,8 +159,12 @@ pub fn wrap(server: &Server, guard: &Path, policy: &Path, name: &str) -> Object 
             );
             entry.insert("env".into(), env.into());
         }
-        if !handover.forwarded.is_empty() {
-            entry.insert("env_vars".into(), handover.forwarded.into());
+        let mut forwarded = handover.forwarded;
+        let is_needed =
+            |name: &&str| server.place.host == Host::Codex && std::env::var_os(name).is_some();
+        forwarded.extend(NETWORK_VARIABLES.split(' ').filter(is_needed).map(str::to_owned));
+        if !forwarded.is_empty() {
+            entry.insert("env_vars".into(), forwarded.into());
         }
     } else {
         args.push("--".into());
@@ -218,7 +226,9 @@ pub fn unwrap(
         }
     }
     if let Some(Value::Array(names)) = entry.get_mut("env_vars") {
-        names.retain(|name| !handover.forwarded.iter().any(|forwarded| name == forwarded));
+        let added =
+            handover.forwarded.iter().map(String::as_str).chain(NETWORK_VARIABLES.split(' '));
+        names.retain(|name| !added.clone().any(|added| name == added));
     }
     for (key, empty) in [("env", json!({})), ("env_vars", json!([]))] {
         if entry.get(key) == Some(&empty) && original.entry.get(key) != Some(&empty) {

@@ -1,10 +1,16 @@
 //! JSON with comments.
 
+use std::sync::LazyLock;
+
 use jsonc_parser::ParseOptions;
-use jsonc_parser::cst::{CstInputValue, CstNode, CstObject, CstObjectProp, CstRootNode};
+use jsonc_parser::cst::{
+    CstInputValue, CstNode, CstObject, CstObjectProp, CstRootNode, CstWhitespace,
+};
+use regex::{Captures, Regex};
 use serde_json::Value;
 
 use super::{Changes, Object, line_end, lost, new_front};
+use crate::hosts::pattern;
 
 /// What no host reads is an error here too.
 const OPTIONS: ParseOptions = ParseOptions {
@@ -20,8 +26,18 @@ const OPTIONS: ParseOptions = ParseOptions {
     allow_extended_string_escapes: false,
 };
 
+/// Stands for the `\u` of half a surrogate pair. JavaScript writes one where it has cut a string inside
+/// an emoji, as in the history that Claude Code keeps beside its servers, and the parser refuses it.
+const HALF_PAIR: &str = "\u{fdd0}\u{fdd1}";
+
 fn tree(text: &str) -> Result<CstRootNode, String> {
-    CstRootNode::parse(text, &OPTIONS).map_err(|error| {
+    static ESCAPE: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"\\\\|\\u[dD][89abAB]..\\u[dD][c-fC-F]..|\\u([dD][89a-fA-F])"));
+    let text = ESCAPE.replace_all(text, |found: &Captures<'_>| match found.get(1) {
+        Some(digits) => format!("{HALF_PAIR}{}", digits.as_str()),
+        None => found.get_match().as_str().to_owned(),
+    });
+    CstRootNode::parse(&text, &OPTIONS).map_err(|error| {
         format!(
             "line {}, column {}: {}",
             error.line_display(),
@@ -43,7 +59,7 @@ pub fn parse(text: &str) -> Result<Object, String> {
 pub fn edit(text: &str, present: &Object, wanted: &Object) -> Result<String, String> {
     let root = tree(text)?;
     update(&root.object_value_or_set(), present, wanted, line_end(text));
-    Ok(root.to_string())
+    Ok(root.to_string().replace(HALF_PAIR, r"\u"))
 }
 
 fn update(object: &CstObject, old: &Object, new: &Object, line_end: &str) {
@@ -57,7 +73,10 @@ fn update(object: &CstObject, old: &Object, new: &Object, line_end: &str) {
             }
             (_, Some(array), Value::Array(was), Value::Array(is)) => {
                 let (dropped, front) = new_front(was, is);
+                let padding = || array.child_at_index(1)?.as_whitespace();
+                let was_padded = padding().is_some();
                 array.elements().into_iter().take(dropped).for_each(CstNode::remove);
+                padding().filter(|_| !was_padded).into_iter().for_each(CstWhitespace::remove);
                 // Anywhere but at the front, the tree doubles the space after a comma.
                 for value in front.iter().rev() {
                     array.insert(0, input(value));

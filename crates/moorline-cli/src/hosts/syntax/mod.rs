@@ -33,6 +33,9 @@ impl Syntax {
     /// `text`, edited as little as possible so that it reads as `wanted`.
     pub fn edit(self, text: &str, wanted: &Object) -> Result<String, String> {
         let present = self.parse(text)?;
+        if present == *wanted {
+            return Ok(text.to_owned());
+        }
         let (bom, body) = text.strip_prefix(BOM).map_or(("", text), |body| (BOM, body));
         let edited = match self {
             Self::Jsonc => jsonc::edit(body, &present, wanted)?,

@@ -62,6 +62,23 @@ fn json_edits_the_last_of_two_equal_keys_and_never_half_of_them() {
 }
 
 #[test]
+fn a_file_on_one_line_or_with_mixed_line_ends_comes_back_whole() {
+    for (syntax, text) in [
+        (Syntax::Jsonc, r#"{"args":["x","y"]}"#),
+        (
+            Syntax::Jsonc,
+            r#"{"cut": "\ud83d", "whole": "\ud83d\ude00 \\ud83d", "args": ["x", "y"]}"#,
+        ),
+        (Syntax::Toml, "a = 1\r\nb = 2\nargs = ['x', 'y']\n\r\n\n# end"),
+    ] {
+        let original = syntax.parse(text).unwrap();
+        let mut wanted = original.clone();
+        wanted["args"] = json!(["run", "--", "x", "y"]);
+        assert_eq!(syntax.edit(&syntax.edit(text, &wanted).unwrap(), &original).unwrap(), text);
+    }
+}
+
+#[test]
 fn toml_changes_only_what_differs() {
     let text = "\u{feff}# top\r\n[s]\r\n  command = \"a\"  # why\r\n  args = [\r\n    'x', # first\r\n  ]\r\n[other]\r\nn = 0x1";
     let edited = edit(

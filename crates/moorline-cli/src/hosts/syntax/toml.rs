@@ -1,5 +1,7 @@
 //! TOML.
 
+use std::collections::{HashMap, VecDeque};
+
 use serde_json::Value;
 use toml_edit::{Array, Decor, DocumentMut, InlineTable, Item, Key, RawString, TableLike};
 
@@ -38,11 +40,24 @@ fn read(value: &toml_edit::Value) -> Value {
 pub fn edit(text: &str, present: &Object, wanted: &Object) -> Result<String, String> {
     let mut document = tree(text)?;
     update(document.as_table_mut(), present, wanted);
-    // The printer ends every line, the last one too, with a line feed.
-    let edited = document.to_string().replace("\r\n", "\n");
-    let edited =
-        if text.ends_with('\n') { &edited } else { edited.strip_suffix('\n').unwrap_or(&edited) };
-    Ok(edited.replace('\n', line_end(text)))
+    Ok(with_line_ends_of(text, &document.to_string()))
+}
+
+/// The printer ends every line with a line feed. Here each gets back the end that it had.
+fn with_line_ends_of(original: &str, printed: &str) -> String {
+    let mut ends: HashMap<&str, VecDeque<&str>> = HashMap::new();
+    for line in original.split_inclusive('\n').filter(|line| line.ends_with('\n')) {
+        ends.entry(line.trim_end_matches(['\r', '\n'])).or_default().push_back(line_end(line));
+    }
+    let (mut text, mut end) = (String::new(), line_end(original));
+    for line in printed.lines() {
+        end = ends.get_mut(line).and_then(VecDeque::pop_front).unwrap_or(end);
+        text.extend([line, end]);
+    }
+    if !original.ends_with('\n') {
+        text.truncate(text.len().saturating_sub(end.len()));
+    }
+    text
 }
 
 fn update(table: &mut dyn TableLike, old: &Object, new: &Object) {
