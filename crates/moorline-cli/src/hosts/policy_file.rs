@@ -27,7 +27,7 @@ const EXAMPLES: &str = r#"  # A local server is known by its exact command.
   #   transport:
   #     type: stdio
   #     command: npx
-  #     args: ["-y", "@modelcontextprotocol/server-filesystem@2025.8.21", /srv/notes]
+  #     args: ["-y", "@modelcontextprotocol/server-filesystem@2026.8.31", /srv/notes]
   #   tools:  # the first rule that matches wins
   #     - {name: "read_*", action: allow}
   #     - {name: write_file, action: warn, condition: "args.path.endsWith('.md')"}

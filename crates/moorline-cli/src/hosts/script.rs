@@ -58,8 +58,15 @@ impl Local {
             (None, Some((_, script)))
                 if matches!(place.host, Host::ClaudeDesktop | Host::Other) =>
             {
-                let names_folder = launch.words().iter().any(|word| word.text.starts_with('.'));
-                script.parent().filter(|_| !names_folder).map(Path::to_owned)
+                let is_relative_path = |word: &Expanded| {
+                    let is_there = Path::new(&word.text).is_relative()
+                        && launch.folder.join(&word.text).exists();
+                    is_there || word.text.starts_with('.')
+                };
+                script
+                    .parent()
+                    .filter(|_| !launch.words().iter().any(is_relative_path))
+                    .map(Path::to_owned)
             }
             (None, _) => None,
         };
