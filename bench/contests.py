@@ -1,0 +1,82 @@
+"""The guard beside its peers. Contestants take turns, so that a slow moment falls on all of them."""
+
+import socket
+import statistics
+from pathlib import Path
+
+from harness import HERE, PEERS, Host, Process, guarded, megabytes, server, stdio, table, write_policy
+
+STARTS = 5
+ROUNDS = 20
+
+
+def contest(title: str, kind: type[Process], commands: dict[str, list[str]], calls: int, baseline: str) -> None:
+    starts: dict[str, list[float]] = {name: [] for name in commands}
+    for _ in range(STARTS):
+        for name, command in commands.items():
+            process = kind(command)
+            starts[name].append(process.start_up)
+            process.close()
+
+    processes = {name: kind(command) for name, command in commands.items()}
+    times: dict[str, list[float]] = {name: [] for name in commands}
+    for process in processes.values():
+        process.calls(calls)
+    for _ in range(ROUNDS):
+        for name, process in processes.items():
+            times[name] += process.calls(calls)
+
+    rows = []
+    for name, process in processes.items():
+        median, p99 = statistics.median(times[name]), statistics.quantiles(times[name], n=100)[-1]
+        ratio = median / statistics.median(times[baseline])
+        memory = "" if name in ("direct", "relay") else f"{megabytes(process.child.pid):.1f} MB"
+        start_up = f"{statistics.median(starts[name]) * 1e3:.0f} ms"
+        rows.append([name, f"{median * 1e6:.0f} µs", f"{ratio:.2f}x", f"{p99 * 1e6:.0f} µs", start_up, memory])
+        process.close()
+    table(title, ["Contestant", "Median call", f"To {baseline}", "p99", "To first list", "Peak memory"], rows)
+
+
+def over_stdio(folder: Path) -> None:
+    policy = write_policy(folder, stdio(server()))
+    commands = {
+        "direct": server(),
+        "relay": ["sh", "-c", 'cat | "$@" | cat', "sh", *server()],
+        "moorline": guarded(policy),
+        "moorline, strict": guarded(policy, "--integrity", "strict"),
+    }
+    contest("`run` over stdio", Host, commands, 1000, "relay")
+
+
+def over_http(folder: Path) -> None:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    remote, url = Process([*server(), str(port)]), f"http://127.0.0.1:{port}/mcp"
+    mcp_remote = PEERS / "bench-node/node_modules/.bin/mcp-remote"
+    commands = {
+        "moorline": guarded(write_policy(folder, {"type": "http", "url": url})),
+        "mcp-remote": [str(mcp_remote), url, "--allow-http", "--transport", "http-only", "--silent"],
+        "mcp-proxy": [str(PEERS / "bench/bin/mcp-proxy"), "--transport", "streamablehttp", url],
+    }
+    try:
+        contest("`run` over Streamable HTTP", Host, commands, 100, "moorline")
+    finally:
+        remote.child.kill()
+
+
+def libraries(title: str, worker: list[str], modes: list[str], folder: Path, calls: int) -> None:
+    policy = write_policy(folder, stdio(server()))
+    contest(title, Process, {mode: [*worker, *mode.split(", "), policy, *server()] for mode in modes}, calls, "unguarded")
+
+
+def in_python(folder: Path) -> None:
+    modes = ["unguarded", "moorline, snapshot", "moorline, strict"]
+    worker = str(HERE / "worker.py")
+    peers = ["deconvolute, snapshot", "deconvolute, strict"]
+    libraries("Python, `mcp` 1.x", [str(PEERS / "bench/bin/python"), worker], modes + peers, folder, 50)
+    libraries("Python, `mcp` 2.x", [str(PEERS / "bench2/bin/python"), worker], modes, folder, 100)
+
+
+def in_typescript(folder: Path) -> None:
+    modes = ["unguarded", "moorline, snapshot", "moorline, strict"]
+    libraries("TypeScript, SDK 1.x", ["node", str(PEERS / "bench-node/worker.mjs")], modes, folder, 500)
