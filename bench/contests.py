@@ -56,7 +56,7 @@ def over_http(folder: Path) -> None:
     commands = {
         "moorline": guarded(write_policy(folder, {"type": "http", "url": url})),
         "mcp-remote": [str(mcp_remote), url, "--allow-http", "--transport", "http-only", "--silent"],
-        "mcp-proxy": [str(PEERS / "bench/bin/mcp-proxy"), "--transport", "streamablehttp", url],
+        "mcp-proxy": [str(PEERS / "bench-proxy/bin/mcp-proxy"), "--transport", "streamablehttp", url],
     }
     try:
         contest("`run` over Streamable HTTP", Host, commands, 100, "moorline")
@@ -66,17 +66,19 @@ def over_http(folder: Path) -> None:
 
 def libraries(title: str, worker: list[str], modes: list[str], folder: Path, calls: int) -> None:
     policy = write_policy(folder, stdio(server()))
-    contest(title, Process, {mode: [*worker, *mode.split(", "), policy, *server()] for mode in modes}, calls, "unguarded")
+    contest(
+        title, Process, {mode: [*worker, *mode.split(", "), policy, *server()] for mode in modes}, calls, "unguarded"
+    )
 
 
 def in_python(folder: Path) -> None:
     modes = ["unguarded", "moorline, snapshot", "moorline, strict"]
     worker = str(HERE / "worker.py")
     peers = ["deconvolute, snapshot", "deconvolute, strict"]
-    libraries("Python, `mcp` 1.x", [str(PEERS / "bench/bin/python"), worker], modes + peers, folder, 50)
+    libraries("Python, `mcp` 1.x", [str(PEERS / "bench1/bin/python"), worker], modes + peers, folder, 50)
     libraries("Python, `mcp` 2.x", [str(PEERS / "bench2/bin/python"), worker], modes, folder, 100)
 
 
 def in_typescript(folder: Path) -> None:
     modes = ["unguarded", "moorline, snapshot", "moorline, strict"]
-    libraries("TypeScript, SDK 1.x", ["node", str(PEERS / "bench-node/worker.mjs")], modes, folder, 500)
+    libraries("TypeScript, SDK 1.x", ["node", str(HERE / "worker.mjs")], modes, folder, 500)

@@ -13,7 +13,12 @@ INPUT = {
 }
 OUTPUT = {"type": "object", "properties": {"text": {"type": "string"}}, "required": ["text"]}
 TOOLS = [
-    {"name": f"tool_{n}", "description": f"Repeats the text, variant {n}.", "inputSchema": INPUT, "outputSchema": OUTPUT}
+    {
+        "name": f"tool_{n}",
+        "description": f"Repeats the text, variant {n}.",
+        "inputSchema": INPUT,
+        "outputSchema": OUTPUT,
+    }
     for n in range(int(sys.argv[1]))
 ]
 LISTING = json.dumps({"tools": TOOLS})
@@ -33,7 +38,9 @@ def answer(line: bytes) -> bytes:
             info, version = {"name": "bench", "version": "1.0.0"}, request["params"]["protocolVersion"]
             result = json.dumps({"protocolVersion": version, "capabilities": {"tools": {}}, "serverInfo": info})
         case _:
-            return b'{"jsonrpc":"2.0","id":%s,"error":{"code":-32601,"message":""}}' % json.dumps(request["id"]).encode()
+            return (
+                b'{"jsonrpc":"2.0","id":%s,"error":{"code":-32601,"message":""}}' % json.dumps(request["id"]).encode()
+            )
     return f'{{"jsonrpc":"2.0","id":{json.dumps(request["id"])},"result":{result}}}'.encode()
 
 

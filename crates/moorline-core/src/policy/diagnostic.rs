@@ -41,6 +41,7 @@ impl Mistakes {
     }
 
     pub fn into_error(mut self, path: &Path, source: &str) -> Error {
+        let source = &source.replace("\r\n", "\n").replace('\r', "\n");
         self.0.sort_by_key(|mistake| (mistake.line, mistake.column));
         self.0.dedup_by_key(|mistake| (mistake.line, mistake.column, mistake.message.clone()));
         let mut parts: Vec<_> =

@@ -45,7 +45,13 @@ fn read<T: DeserializeOwned>(source: &str) -> std::result::Result<T, Box<serde_s
         strict_booleans: true,
         with_snippet: false,
         reject_unsupported_tags: true,
-        budget: serde_saphyr::budget! { max_nodes: MAX_POLICY / 2, max_events: MAX_POLICY },
+        budget: serde_saphyr::budget! {
+            max_nodes: MAX_POLICY / 2,
+            max_events: MAX_POLICY,
+            // Many servers may share one list of rules. The limit below is what stops a bomb.
+            enforce_alias_anchor_ratio: false,
+        },
+        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: 200_000 },
     };
     serde_saphyr::from_str_with_options(source, options).map_err(Box::new)
 }
