@@ -1,0 +1,10 @@
+version: "2.0"
+servers:
+  orders_db:
+    transport:
+      type: stdio
+      command: python3
+      args: [server.py] # in this file's folder
+    tools:
+      - { name: query, action: allow, condition: "args.sql.startsWith('SELECT')" }
+      - { name: "*", action: block, reason: Read only }

@@ -1,0 +1,1 @@
+"""The functions are in `api`; the other modules are private."""

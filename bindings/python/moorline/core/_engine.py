@@ -1,0 +1,97 @@
+"""The extension's sessions, for any event loop that anyio knows."""
+
+import contextlib
+import os
+import selectors
+from dataclasses import dataclass
+from typing import Literal
+
+import anyio
+from _moorline import native
+from anyio.lowlevel import checkpoint, checkpoint_if_cancelled
+
+from .. import errors
+
+Path = str | os.PathLike[str]
+Integrity = Literal["snapshot", "strict"]
+
+_ROOM_POLL_SECONDS = 0.001
+
+
+@dataclass
+class Settings:
+    policy_path: Path | None
+    integrity: Integrity
+    agent_id: str | None
+    server: str | None
+    lock_path: Path | None
+    locked: bool
+
+    def __post_init__(self) -> None:
+        if self.policy_path is None:
+            self.policy_path = os.environ.get("MOORLINE_POLICY") or "policy.yaml"
+
+
+def error_class(name: object) -> type[errors.MoorlineError] | None:
+    kind = vars(errors).get(name) if isinstance(name, str) else None
+    return kind if isinstance(kind, type) and issubclass(kind, errors.MoorlineError) else None
+
+
+class Port:
+    """Messages to and from the guard. Each method raises EOFError once the session is over."""
+
+    def __init__(self, port: native.Port) -> None:
+        self._port = port
+        self._turn = anyio.Lock()
+
+    async def send(self, message: bytes) -> None:
+        await checkpoint_if_cancelled()
+        if self._turn.locked() or not self._port.send(message):
+            async with self._turn:
+                while not self._port.send(message):
+                    await anyio.sleep(_ROOM_POLL_SECONDS)
+
+    def offer(self, message: bytes) -> None:
+        """Sends on a port that is known to have room."""
+        self._port.send(message)
+
+    async def receive(self) -> bytes:
+        await checkpoint()
+        while (message := self._port.receive()) is None:
+            await anyio.wait_readable(self._port.fileno())
+        return message
+
+    def receive_blocking(self) -> bytes:
+        with selectors.DefaultSelector() as selector:
+            selector.register(self._port.fileno(), selectors.EVENT_READ)
+            while (message := self._port.receive()) is None:
+                selector.select()
+        return message
+
+
+class Engine:
+    """One guard. Dropping it ends the server too, but does not wait for that."""
+
+    def __init__(self, settings: Settings, origin: native.Origin | None, *, detached: bool = False) -> None:
+        self._native = native.Engine(settings, origin, detached)
+        self.life, self.client, self.server = map(Port, (self._native.life, self._native.client, self._native.server))
+
+    def failure(self) -> errors.MoorlineError | None:
+        if failure := self._native.failure():
+            name, message = failure
+            return (error_class(name) or errors.MoorlineError)(message)
+        return None
+
+    def why_closed(self) -> errors.MoorlineError:
+        return self.failure() or errors.ServerConnectionError("the session is closed. Open a new one.")
+
+    def close(self) -> None:
+        with contextlib.suppress(EOFError):
+            self.life.offer(b"")
+
+    async def aclose(self) -> None:
+        """Waits until the server's processes are gone. They go even if the wait is interrupted."""
+        self.close()
+        with anyio.CancelScope(shield=True), contextlib.suppress(EOFError):
+            while True:
+                await self.life.receive()

@@ -1,0 +1,86 @@
+"""What differs between versions 1 and 2 of the MCP SDK, in messages and errors."""
+
+import functools
+from typing import Any
+
+import mcp.shared.exceptions
+import mcp.types
+from mcp.shared.message import SessionMessage
+
+from ..errors import MoorlineError, ServerConnectionError
+from ._engine import Engine, error_class
+
+# The type checker sees one version at a time.
+types: Any = mcp.types
+_exceptions: Any = mcp.shared.exceptions
+
+V2 = hasattr(types, "jsonrpc_message_adapter")
+McpError: Any = _exceptions.MCPError if V2 else _exceptions.McpError
+TIMED_OUT: int = types.REQUEST_TIMEOUT if V2 else 408
+
+
+def encode(item: SessionMessage) -> bytes:
+    return item.message.model_dump_json(by_alias=True, exclude_unset=V2, exclude_none=not V2).encode()
+
+
+def decode(line: bytes) -> SessionMessage:
+    if V2:
+        return SessionMessage(types.jsonrpc_message_adapter.validate_json(line, by_name=False))
+    return SessionMessage(types.JSONRPCMessage.model_validate_json(line))
+
+
+def dump(model: Any) -> dict[str, Any]:
+    """A model as the SDK would put it on the wire."""
+    data: dict[str, Any] = model.model_dump(by_alias=True, mode="json", exclude_none=True)
+    return data
+
+
+def stateless_greeting(session: Any) -> mcp.types.InitializeResult:
+    """What `initialize` gives on a session of the stateless era, which has no such request."""
+    return mcp.types.InitializeResult(
+        protocol_version=session.protocol_version,
+        capabilities=session.server_capabilities,
+        server_info=session.server_info or types.Implementation(name="", version=""),
+        instructions=session.instructions,
+    )
+
+
+def _raised(kind: Any, data: Any) -> Exception:
+    error: Exception = kind.from_error_data(data) if V2 else kind(data)
+    return error
+
+
+def timed_out(method: str) -> Exception:
+    kind = getattr(_exceptions, "RequestTimeoutError", McpError)
+    return _raised(kind, types.ErrorData(code=TIMED_OUT, message=f"Request {method!r} timed out"))
+
+
+@functools.cache
+def _both(ours: type) -> type:
+    theirs = getattr(_exceptions, "ConnectionClosedError", McpError) if ours is ServerConnectionError else McpError
+    return type(ours.__name__, (ours, theirs), {"__module__": ours.__module__})
+
+
+def request_error(data: Any) -> Exception:
+    """The exception for an error reply. One that the guard wrote is of our class and the SDK's at once,
+    so that handlers for either catch it."""
+    ours: type | None = error_class(data.data.get("moorline")) if isinstance(data.data, dict) else None
+    if ours is None:
+        return _raised(McpError, data)
+    return _raised(_both(ours), data.model_copy(update={"message": data.message.removeprefix(f"{ours.__name__}: ")}))
+
+
+def closed_error(engine: Engine) -> Exception:
+    """The exception for a request on a session that is over."""
+    why = engine.why_closed()
+    data = {"moorline": type(why).__name__}
+    return request_error(types.ErrorData(code=types.CONNECTION_CLOSED, message=str(why), data=data))
+
+
+def explain(error: BaseException, engine: Engine) -> Exception | None:
+    """Our error, if the SDK's `error` stands for one."""
+    if not isinstance(error, McpError) or isinstance(error, MoorlineError):
+        return None
+    if isinstance(ours := request_error(error.error), MoorlineError):
+        return ours
+    return closed_error(engine) if error.error.code == types.CONNECTION_CLOSED and engine.failure() else None
