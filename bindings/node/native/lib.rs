@@ -73,6 +73,12 @@ impl Link {
         let _ = self.from_server.send(FromServer::Undeliverable { message, why });
     }
 
+    /// Reports that the server of a detached session has gone.
+    #[napi]
+    pub fn server_gone(&self) {
+        let _ = self.from_server.send(FromServer::Gone);
+    }
+
     /// Starts to end the session.
     #[napi]
     pub fn close(&mut self) {

@@ -16,8 +16,8 @@ use crate::request::Request;
 
 /// How many events may await the event loop before the server has to wait too.
 const BACKLOG: usize = 32;
-/// How long the messages sent just before `close` get to reach the server.
-const LAST_MESSAGES: Duration = Duration::from_millis(100);
+/// How long what was sent before `close` gets to reach the server and be answered.
+const LAST_MESSAGES: Duration = Duration::from_millis(500);
 
 pub(crate) enum FromClient {
     Message(String),
@@ -28,6 +28,7 @@ pub(crate) enum FromClient {
 pub(crate) enum FromServer {
     Message(String),
     Undeliverable { message: String, why: String },
+    Gone,
 }
 
 pub(crate) struct Queues {
@@ -129,6 +130,7 @@ async fn from_server(mut queue: mpsc::UnboundedReceiver<FromServer>, upstream: O
     while let Some((item, upstream)) = queue.recv().await.zip(upstream) {
         match item {
             FromServer::Message(message) => upstream.send(message).await,
+            FromServer::Gone => upstream.close("the connection to the server has closed.").await,
             FromServer::Undeliverable { message, why } => {
                 upstream.undeliverable(message.as_bytes(), &why).await
             }

@@ -132,6 +132,7 @@ function greetingOf(client: AnyClient, instructions: string | undefined, discove
 async function interpose(transport: Transport, request: Request, greeting: Greeting): Promise<Greeting["result"]> {
   let inner: Pick<Transport, "send" | "onmessage"> | undefined;
   let over = false;
+  let serverGone = false;
   let greeted: (reply: Message) => void;
   const reply = new Promise<Message>((resolve) => {
     greeted = resolve;
@@ -153,15 +154,21 @@ async function interpose(transport: Transport, request: Request, greeting: Greet
     closed: () => {
       over = true;
       greeted({ jsonrpc: "2.0" });
-      if (!inner || !link.failure) return;
-      transport.close().catch((error) => transport.onerror?.(error));
-      transport.onerror?.(link.failure);
+      if (serverGone) onclose?.();
+      else if (inner && link.failure) {
+        close().catch((error) => transport.onerror?.(error));
+        transport.onerror?.(link.failure);
+      }
     },
   });
   // Whichever side closes, the messages that are inside the guard come out first.
   const onclose = transport.onclose?.bind(transport);
   const close = transport.close.bind(transport);
-  transport.onclose = () => (over ? onclose?.() : void link.close().then(onclose));
+  transport.onclose = () => {
+    serverGone = true;
+    if (over) onclose?.();
+    else link.serverGone();
+  };
   transport.close = () => link.close().then(close);
 
   await link.opened;
@@ -180,7 +187,7 @@ async function interpose(transport: Transport, request: Request, greeting: Greet
   transport.send = (message, options) => {
     const id = requestId(message);
     if (typeof id === "number") firstId = Math.min(firstId, id);
-    if (message.method === undefined && !asked.delete(message.id)) return send(message, options);
+    if (replyId(message) !== undefined && !asked.delete(message.id)) return send(message, options);
     if (id !== undefined && transport.hasPerRequestStream) {
       options?.requestSignal?.addEventListener("abort", () => {
         aborted.add(id);

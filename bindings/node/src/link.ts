@@ -9,6 +9,7 @@ interface NativeLink {
   drain(): void;
   feed(message: string): void;
   undeliverable(message: string, why: string): void;
+  serverGone(): void;
   close(): void;
 }
 
@@ -121,6 +122,12 @@ export class Link {
   /** Gives a detached session a message from its server. */
   feed(message: Message): void {
     this.#native.feed(JSON.stringify(message));
+  }
+
+  /** Ends a detached session, once what its server had sent has been delivered. */
+  serverGone(): void {
+    this.#keepAlive.ref();
+    this.#native.serverGone();
   }
 
   /** Ends the session, and waits until the server's processes are gone. */

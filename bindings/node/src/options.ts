@@ -171,7 +171,7 @@ export function remoteOrigin({ type, url }: RemoteServer, { headers = {}, pinDns
 
 /** @internal The request to start or dial `server`. */
 export function openRequest(server: StdioServer | RemoteServer, options: RemoteOptions): Request {
-  const remote = isObject(server) && "url" in server;
+  const remote = isObject(server) && "url" in server && !("command" in server);
   checkOptions(options, remote ? REMOTE : GUARD);
   check(server, remote ? REMOTE_SERVER : STDIO_SERVER, ["command", "type", "url"]);
   const origin = remote ? remoteOrigin(server, options) : stdioOrigin(server);
