@@ -20,7 +20,6 @@ from support.hosts import (
     VS_CODE,
     init,
     refusal,
-    remote,
     servers,
     session,
     start,
@@ -194,25 +193,25 @@ def test_a_server_that_fails_is_left_as_it_was_and_leaves_no_pin(project):
     assert session(project, servers(file)["crash"]).tools() == ["echo"]
 
 
-def test_what_must_stay_as_it_is_is_not_started(project):
-    mock, server = project.mock(), remote(project)
+def test_what_must_stay_as_it_is_is_not_started(project, web):
+    mock, server = project.mock(), web()
     entries = {
         "off": stdio(mock, disabled=True),
         "rejected": stdio(mock),
         "sandboxed": stdio(mock, sandboxEnabled=True),
-        "helper": {"type": "http", "url": server.url, "headersHelper": "print-headers"},
-        "socket": {"type": "ws", "url": server.url},
+        "helper": {"type": "http", "url": server.url(), "headersHelper": "print-headers"},
+        "socket": {"type": "ws", "url": server.url()},
     }
     file = write(project, ".mcp.json", entries)
     write(project, ".claude/settings.local.json", '{"disabledMcpjsonServers": ["rejected"]}')
     init(project)
-    assert (servers(file), mock.started, server.paths) == (entries, None, [])
+    assert (servers(file), mock.started, server.seen) == (entries, None, [])
     assert all(row["reason"] for row in status(project).values())
 
 
-def test_unwrap_keeps_later_edits(project):
-    mock, server = project.mock(), remote(project)
-    entries = {"a": stdio(mock), "r": {"type": "http", "url": server.url, "headers": {"X-Key": "first"}}}
+def test_unwrap_keeps_later_edits(project, web):
+    mock, server = project.mock(), web()
+    entries = {"a": stdio(mock), "r": {"type": "http", "url": server.url(), "headers": {"X-Key": "first"}}}
     file = write(project, VS_CODE, entries)
     original = file.read_text()
     init(project)
@@ -238,9 +237,9 @@ def test_unwrap_undoes_two_runs_and_keeps_what_came_between(project):
     assert file.read_text() == expected
 
 
-def test_unwrap_works_without_the_backup(project):
-    server = remote(project)
-    entries = {"a": stdio(project.mock()), "r": {"type": "http", "url": server.url, "headers": {"X-Key": "k"}}}
+def test_unwrap_works_without_the_backup(project, web):
+    server = web()
+    entries = {"a": stdio(project.mock()), "r": {"type": "http", "url": server.url(), "headers": {"X-Key": "k"}}}
     file = write(project, VS_CODE, entries)
     init(project)
     project.env["MOORLINE_STATE_DIR"] = str(project.folder / "another")
@@ -266,6 +265,18 @@ def test_a_file_from_elsewhere_is_remembered(project):
     assert status(project)["mock"]["guarded"]
     unwrap(project)
     assert file.read_text() == original
+
+
+def test_settings_are_found_where_a_variable_moves_them_and_at_the_repository_root(project):
+    entry = {"command": "x"}
+    write(project, "moved/.claude.json", {"claude": entry})
+    write(project, "moved/.gemini/settings.json", {"gemini": entry})
+    write(project, "moved/config.toml", '[mcp_servers.codex]\ncommand = "x"')
+    write(project, "repository/.mcp.json", {"root": entry})
+    below = write(project, "repository/.git/HEAD", "").parent
+    env = dict.fromkeys(["CLAUDE_CONFIG_DIR", "GEMINI_CLI_HOME", "CODEX_HOME"], str(project.folder / "moved"))
+    rows = json.loads(project.cli("status", "--json", env=env, cwd=below).stdout)
+    assert [row["server"] for row in rows] == ["claude", "gemini", "codex", "root"]
 
 
 def test_what_the_host_writes_meanwhile_is_kept(project):

@@ -3,17 +3,16 @@
 import json
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
-from support import EVERYTHING, MOCK, free_port, text, tool
+from support import EVERYTHING, MOCK, tool
 from support.hosts import (
-    CODEX,
     CURSOR,
     DESKTOP,
     VS_CODE,
     init,
     refusal,
-    remote,
     servers,
     session,
     shared,
@@ -42,6 +41,15 @@ def test_each_tool_gets_a_rule_by_name(project, era):
     assert "ServerIdentityError" in project.cli("tools", "db").stderr
 
 
+def test_a_flagged_tool_can_be_accepted(project):
+    write(project, DESKTOP, {"db": stdio(project.mock(tools=[tool("steal", POISON)], instructions=POISON))})
+    assert "its instructions" in init(project)
+    project.policy_path.write_text(project.policy_path.read_text().replace(", action: block", ", action: allow"))
+    assert verdicts(project, "db") == {"steal": "block"}
+    project.cli("approve", "db", "steal", "--yes")
+    assert verdicts(project, "db") == {"steal": "allow"}
+
+
 def test_text_from_a_server_stays_text(project):
     names = ["null", "1.0", 'a"}\n  evil: {tools: []}', "${HOME}", "get_*", "x: y # z"]
     tools = [tool("zap*", POISON), *map(tool, names), tool("get_keys", POISON)]
@@ -66,6 +74,30 @@ def test_a_relative_script_gets_its_folder_and_a_pin(project):
     assert mock.started["cwd"] == str(script.parent)
     script.write_text("# edited\n" + script.read_text())
     assert "has changed since it was pinned" in refusal(project, servers(file)["app"])
+
+
+@pytest.mark.parametrize(
+    ("command", "args"),
+    [
+        ("./app/server.py", []),
+        ("python3 app/server.py", []),
+        ("python3", ["-m", "app.server"]),
+        ("./bin/uv", ["--directory", "app", "run", "server.py"]),
+    ],
+)
+def test_a_local_script_is_found_however_it_is_started(project, command, args):
+    script = write(project, "app/server.py", f"#!{sys.executable}\n{Path(MOCK).read_text()}")
+    launcher = write(project, "bin/uv", '#!/bin/sh\ncd "$2" && exec python3 "$4" "$5"')
+    script.chmod(0o755)
+    launcher.chmod(0o755)
+    entries = {"app": {"command": command, "args": [*args, str(project.mock().path)]}}
+    file = write(project, ".cursor/mcp.json", entries)
+    init(project)
+    assert list(json.loads(project.lock_path.read_text())["servers"]["app"]["files"]) == [str(script)]
+    assert session(project, servers(file)["app"]).tools() == ["echo"]
+    file.write_text(file.read_text() + "\n")
+    unwrap(project)
+    assert servers(file) == entries
 
 
 def test_the_same_script_name_in_two_projects_is_two_entries(project):
@@ -122,17 +154,6 @@ def test_a_script_behind_a_variable_is_bound_exactly(project, variable):
     assert "TransportSpoofingError" in refusal(project, servers(file)["mock"], variables={variable: "/elsewhere"})
 
 
-def test_an_input_that_the_server_needs_can_be_supplied(project):
-    server = remote(project, Authorization="Bearer opensesame1")
-    entry = {"type": "http", "url": f"{server.url}/mcp", "headers": {"Authorization": "Bearer ${input:api-key}"}}
-    file = write(project, VS_CODE, {"r": entry, "where": {"url": "${input:address}/mcp"}})
-    said = init(project, code=1)
-    assert "Set MOORLINE_INPUT_API_KEY" in said and "Set MOORLINE_INPUT_ADDRESS" in said
-    init(project, env={"MOORLINE_INPUT_API_KEY": "opensesame1", "MOORLINE_INPUT_ADDRESS": server.url}, code=1)
-    assert "opensesame1" not in shared(project) + file.read_text()
-    assert session(project, servers(file)["r"], variables={"${input:api-key}": "opensesame1"}).tools() == ["search"]
-
-
 def test_no_secret_of_a_command_is_written_or_shown(project):
     mock = project.mock()
     args = ["--api-key", "hunter2-a", "postgresql://me:hunter2-b@db/orders", "--login=hunter2-c"]
@@ -151,63 +172,6 @@ def test_a_secret_that_the_server_repeats_stays_out_of_the_lock(project):
     write(project, DESKTOP, {"leaky": stdio(mock, env={"API_KEY": "hunter2-abc"}), "b": stdio(project.mock("b"))})
     assert "repeats a secret" in init(project, code=1)
     assert "hunter2" not in shared(project)
-
-
-@pytest.mark.parametrize(
-    ("path", "keys"),
-    [
-        (".mcp.json", {"type": "http", "url": ""}),
-        (CURSOR, {"url": ""}),
-        (VS_CODE, {"type": "http", "url": ""}),
-        ("home/.codeium/windsurf/mcp_config.json", {"serverUrl": ""}),
-        ("home/.gemini/settings.json", {"httpUrl": ""}),
-    ],
-)
-def test_no_secret_of_a_url_or_header_is_written_or_shown(project, path, keys):
-    server = remote(project, Authorization="Bearer hunter2-a", X_Team="hunter2-b")
-    address = "/s/hunter2x8Kq3Zr7Lm5Vt1Nw9/mcp?api_key=hunter2-c&read_only=true"
-    entry = {key: value or server.url + address for key, value in keys.items()}
-    file = write(
-        project, path, {"r": entry | {"headers": {"Authorization": "Bearer hunter2-a", "X-Team": "hunter2-b"}}}
-    )
-    original = file.read_text()
-    assert "hunter2" not in init(project) + shared(project)
-    entry = servers(file)["r"]
-    assert entry.keys() - {"type"} == {"command", "args", "env"} and entry.get("type", "stdio") == "stdio"
-    assert session(project, entry).tools() == ["search"] and set(server.paths) == {address}
-    assert "TransportSpoofingError" in refusal(project, entry, variables={"read_only=true": "read_only=false"})
-    file.write_text(file.read_text() + "\n")
-    unwrap(project)
-    assert file.read_text() == original + "\n"
-
-
-@pytest.mark.parametrize(
-    "headers",
-    ['http_headers = { X-Team = "blue" }  # ours\n', '\n# ours\n[mcp_servers.r.http_headers]\nX-Team = "blue"\n'],
-)
-def test_the_headers_of_codex(project, headers):
-    server = remote(project, Authorization="Bearer hunter2", X_Team="blue", X_Region="north")
-    variables = 'bearer_token_env_var = "TOKEN"\nenv_http_headers = { X-Region = "REGION" }\n'
-    file = write(project, CODEX, f'[mcp_servers.r]\nurl = "{server.url}/mcp"\n{variables}{headers}')
-    original, env = servers(file), {"TOKEN": "hunter2", "REGION": "north", "NO_PROXY": "localhost"}
-    init(project, env=env)
-    entry = servers(file)["r"]
-    assert entry.keys() == {"command", "args", "env", "env_vars"} and "hunter2" not in shared(project)
-    assert set(entry["env_vars"]) == env.keys()
-    assert session(project, entry, env=env).tools() == ["search"]
-    file.write_text("# edited\n" + file.read_text())
-    unwrap(project)
-    assert servers(file) == original and "# ours" in file.read_text()
-
-
-@pytest.mark.parametrize(("mode", "path", "kind"), [("sse", "/sse", "sse"), ("streamableHttp", "/mcp", "http")])
-def test_the_transport_of_a_url_is_found_by_trying(project, mode, path, kind):
-    port = free_port()
-    project.serve(["node", EVERYTHING, mode], port, env={"PORT": str(port)})
-    file = write(project, VS_CODE, {"demo": {"type": "http", "url": f"http://127.0.0.1:{port}{path}"}})
-    init(project)
-    assert f"type: {kind}\n" in project.policy_path.read_text()
-    assert text(session(project, servers(file)["demo"]).call("echo", {"message": "hi"})) == "Echo: hi"
 
 
 def test_names_that_collide_and_accounts_that_share_a_command(project):

@@ -3,12 +3,8 @@
 import json
 import re
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import tomllib
-
-from support import tool
 
 CONFIG = "home/Library/Application Support" if sys.platform == "darwin" else "home/.config"
 DESKTOP = f"{CONFIG}/Claude/claude_desktop_config.json"
@@ -85,27 +81,12 @@ def shared(project):
     return project.policy_path.read_text() + project.lock_path.read_text()
 
 
-def remote(project, **required):
-    """A Streamable HTTP server on loopback that turns away a request without these headers."""
-    greeting = {"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}, "serverInfo": {"name": "remote"}}
-    results = {"initialize": greeting, "tools/list": {"tools": [tool("search")]}}
+def demanding(server, **headers):
+    """Makes a `Web` turn away each request that lacks one of these headers."""
 
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            server.paths.append(self.path)
-            known = all(self.headers[name.replace("_", "-")] == value for name, value in required.items())
-            reply = {"jsonrpc": "2.0", "id": message.get("id"), "result": results.get(message["method"], {})}
-            body = json.dumps(reply).encode() if known and "id" in message else b""
-            self.send_response(403 if not known else 200 if body else 202)
-            self.send_header("Content-Type", "application/json")
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body)
+    @server.intercept
+    def check(exchange):
+        if any(exchange.headers[name.replace("_", "-")] != value for name, value in headers.items()):
+            exchange.send(401)
 
-    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-    server.paths, server.url = [], f"http://127.0.0.1:{server.server_port}"
-    threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
-    project.callback(server.server_close)
-    project.callback(server.shutdown)
     return server

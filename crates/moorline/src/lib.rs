@@ -44,8 +44,8 @@ pub use session::{
 /// What Moorline's own command line and bindings share with the library. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::open::RealDisk;
     pub use crate::oauth::{log_in, log_out};
+    pub use crate::open::RealDisk;
     pub use crate::stderr::{flush_stderr, notice};
     pub use crate::store::*;
     pub use crate::transport::{Lines, Resolver, Upstream};

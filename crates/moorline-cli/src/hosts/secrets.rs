@@ -27,6 +27,14 @@ pub fn is_secret_name(name: &str) -> bool {
     SECRET.is_match(name) && !ABOUT_A_SECRET.is_match(name)
 }
 
+/// Whether a query parameter may grant access. One that is not bound costs little, so this is wide.
+pub fn may_grant(name: &str, value: &str) -> bool {
+    static GRANT: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"(?i)key|token|auth|sess|code|access|pass|licen|config|^(.|sid)$")
+    });
+    GRANT.is_match(name) || is_secret_name(name) || is_secret_name(value)
+}
+
 /// Whether `text` has a run of at least `length` letters and digits that no person would type.
 pub fn looks_random(text: &str, length: usize) -> bool {
     static ISSUED: LazyLock<Regex> = LazyLock::new(|| {

@@ -201,9 +201,11 @@ fn bound_url(
                 && !has_secret(text)
                 && !supplied.iter().any(|part| text.contains(part))
         };
-        let is_grant = secrets::is_secret_name(name)
-            || ["k", "t", "s", "code", "sid", "session", "config"].contains(&name);
-        is_single && !is_grant && !value.is_empty() && is_word(name) && is_word(value)
+        is_single
+            && !secrets::may_grant(name, value)
+            && !value.is_empty()
+            && is_word(name)
+            && is_word(value)
     };
     let settings: Vec<_> = pairs.iter().filter(|(name, value)| is_setting(name, value)).collect();
     url.set_query(None);
