@@ -49,7 +49,7 @@ impl Guard {
             Err(Refusal(verdict, detail)) => {
                 let why = detail.unwrap_or_else(|| verdict.reason.clone());
                 let text = format!("Moorline blocked the call to {}: {why}", quote(&name));
-                self.audit("call", Some(&excerpt(&name, 256)), verdict);
+                self.audit("call", Some(&name), verdict);
                 self.answer(
                     &request.id,
                     reply::blocked(&request.id, &text, request.envelope.is_some()),

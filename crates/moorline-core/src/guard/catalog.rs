@@ -3,8 +3,8 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::Settings;
 use super::tool::Tool;
+use super::{MAX_DEFINITION, Settings};
 use crate::lock::{Held, Lock, Standing, Subject, sha256};
 use crate::message::{Canonical, fold_case};
 use crate::origin::Identity;
@@ -77,6 +77,12 @@ pub fn check_pinned(
     }
 }
 
+pub fn too_large() -> Verdict {
+    let reason =
+        format!("it is over the limit of {MAX_DEFINITION} bytes, and so cannot be screened");
+    Verdict::new(Action::Block, "limit", reason)
+}
+
 fn name_digest(name: &str) -> String {
     sha256(name.as_bytes()).chars().take(24).collect()
 }
@@ -125,24 +131,16 @@ impl Catalog {
             if judged.verdict.action == Action::Block {
                 return judged;
             }
+            let block = |rule, reason: &str| Some(Verdict::new(Action::Block, rule, reason));
             let malformed = if clashes.contains(&tool.name) {
-                Some((
-                    "duplicate",
-                    "the server lists two different tools with this name".to_owned(),
-                ))
-            } else if let Some(why) = &tool.ambiguity {
-                Some(("one_reading", format!("in its definition, {why}")))
+                block("duplicate", "the server lists two different tools with this name")
             } else if let Some(Err(why)) = settings.http.then(|| tool.headers()) {
-                Some(("x-mcp-header", format!("it has an invalid x-mcp-header: {why}")))
+                block("x-mcp-header", &format!("it has an invalid x-mcp-header: {why}"))
             } else {
-                None
+                tool.flaw.clone()
             };
-            if let Some((rule, reason)) = malformed {
-                return Judged {
-                    verdict: Verdict::new(Action::Block, rule, reason),
-                    by_check: true,
-                    ..judged
-                };
+            if let Some(verdict) = malformed {
+                return Judged { verdict, by_check: true, ..judged };
             }
             let standing =
                 lock.standing(identity.key(), &Subject::Tool(tool.name.clone()), &tool.definition);

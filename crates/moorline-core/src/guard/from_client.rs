@@ -4,23 +4,15 @@ use bytes::Bytes;
 
 use super::requests::{Envelope, Parcel, Purpose, Request};
 use super::{Effect, Guard, MAX_OPEN};
-use crate::message::{Flaw, Id, Kind, Message, Object, Role, id_at_either_end, reply, split_batch};
-
-/// How many cancelled requests are remembered. A server need never answer them.
-const MAX_CANCELLED: usize = 1024;
+use crate::message::{Flaw, Id, Kind, Message, Object, Role, reply, split_batch};
 
 impl Guard {
     /// Takes one line from the client. Each message of a batch is checked and answered on its own.
     pub fn on_client(&mut self, line: &Bytes) {
         if line.len() > self.settings.max_message {
-            let why = self.oversized();
-            return self.refuse_client(Flaw::Refused {
-                id: id_at_either_end(line),
-                has_method: true,
-                why,
-            });
+            return self.refuse_client(Flaw::oversized(line, self.settings.max_message));
         }
-        for bytes in split_batch(line).take(MAX_OPEN) {
+        for bytes in split_batch(line) {
             self.moment += 1;
             match Message::read(&bytes) {
                 Ok(message) => self.admit(
@@ -33,8 +25,14 @@ impl Guard {
     }
 
     fn refuse_client(&mut self, flaw: Flaw) {
+        let is_request = matches!(flaw, Flaw::Refused { has_method: true, .. });
         let (id, code, why) = match flaw {
-            Flaw::Noise => (None, reply::PARSE_ERROR, "it is not a JSON-RPC message".to_owned()),
+            Flaw::Noise(None) => {
+                (None, reply::PARSE_ERROR, "it is not a JSON-RPC message".to_owned())
+            }
+            Flaw::Noise(id) => {
+                (id, reply::INVALID_REQUEST, "it has no `jsonrpc` member".to_owned())
+            }
             Flaw::Broken(why) => (None, reply::PARSE_ERROR, why),
             Flaw::Refused { id: Some(id), has_method: false, why } if self.asked.remove(&id) => {
                 let error = format!("Moorline refused the client's reply: {why}.");
@@ -48,6 +46,8 @@ impl Guard {
             Flaw::Refused { id, why, .. } => (id, reply::INVALID_REQUEST, why),
         };
         self.drop_message("client", &why);
+        // With the id of an open request, the error would be taken for its answer.
+        let id = id.filter(|id| is_request || !self.owed.contains(id));
         let error =
             reply::error(id.as_ref(), code, &format!("Moorline refused the message: {why}."));
         self.effects.push_back(Effect::ToClient(error));
@@ -145,23 +145,14 @@ impl Guard {
 
     fn cancel(&mut self, params: &Object<'_>, parcel: Parcel) {
         let Some(id) = params.get("requestId").and_then(Id::parse) else { return };
-        match self.open.get_mut(&id) {
+        match self.open.get(&id) {
             Some(open) if open.own || open.cancelled => return,
-            // It stays open, so that a reply that still comes is checked and passed on.
-            Some(open) => {
-                open.cancelled = true;
-                self.cancelled.push_back(id.clone());
-            }
+            Some(_) => self.mark_cancelled(&id),
             // It has not been sent, and now never is.
             None if self.waiting.withdraw(&id) => return drop(self.owed.take(&id)),
             None if self.handshake.initializing => return,
             None => {}
         }
         self.tell(parcel.bytes, Role::Cancel(id), Some("notifications/cancelled"));
-        let oldest =
-            (self.cancelled.len() > MAX_CANCELLED).then(|| self.cancelled.pop_front()).flatten();
-        if let Some(id) = oldest.filter(|id| self.open.get(id).is_some_and(|open| open.cancelled)) {
-            self.abandon(&id, &crate::Error::Connection("the request was cancelled.".to_owned()));
-        }
     }
 }

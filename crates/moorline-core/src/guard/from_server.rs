@@ -11,6 +11,9 @@ use crate::message::{
 };
 use crate::text::excerpt;
 
+/// The most bytes in the id of a server's request, which is kept until the client answers.
+const MAX_ID: usize = 1024;
+
 impl Guard {
     /// Takes one event from the transport.
     pub fn on_server(&mut self, event: ServerEvent) {
@@ -18,16 +21,9 @@ impl Guard {
         match event {
             _ if self.closed.is_some() => {}
             ServerEvent::Message(line) if line.len() > self.settings.max_message => {
-                let id =
-                    crate::message::id_at_either_end(&line).filter(|id| self.open.contains_key(id));
-                self.refuse_server(
-                    Flaw::Refused { id, has_method: false, why: self.oversized() },
-                    line,
-                );
+                self.refuse_server(Flaw::oversized(&line, self.settings.max_message), line);
             }
-            ServerEvent::Message(line) => {
-                split_batch(&line).take(MAX_OPEN).for_each(|bytes| self.receive(bytes))
-            }
+            ServerEvent::Message(line) => split_batch(&line).for_each(|bytes| self.receive(bytes)),
             ServerEvent::Failed(id, error) => self.abandon(&id, &error),
             ServerEvent::Rejected(id, body, otherwise) => {
                 let body = Object::parse(std::str::from_utf8(&body).unwrap_or_default())
@@ -61,15 +57,7 @@ impl Guard {
                 self.notice_notification(&method, &message.envelope);
                 self.effects.push_back(Effect::ToClient(line));
             }
-            Kind::Result(id, result) => match self.check_result(&id, &result) {
-                Ok(Some(open)) => self.result(id, open, &result, line),
-                Ok(None) => {
-                    self.drop_message("server", "its id is not exactly that of an open request")
-                }
-                Err(why) => {
-                    self.refuse_server(Flaw::Refused { id: Some(id), has_method: false, why }, line)
-                }
-            },
+            Kind::Result(id, result) => self.result(id, &result, line),
             Kind::Error(id, error) => match id.and_then(|id| self.open.remove_entry(&id)) {
                 Some((id, open)) => self.error(&id, open, error, line),
                 None => {
@@ -85,7 +73,7 @@ impl Guard {
 
     fn refuse_server(&mut self, flaw: Flaw, line: Bytes) {
         let (id, has_method, why) = match flaw {
-            Flaw::Noise => {
+            Flaw::Noise(_) => {
                 self.stray_lines += 1;
                 return self.effects.push_back(Effect::Stray(line));
             }
@@ -121,6 +109,8 @@ impl Guard {
             "the server has not yet said who it is"
         } else if self.asked.len() >= MAX_OPEN {
             "too many of the server's requests are open"
+        } else if id.size() > MAX_ID {
+            "its id is too long"
         } else {
             self.asked.insert(id);
             return self.effects.push_back(Effect::ToClient(line));
@@ -145,51 +135,30 @@ impl Guard {
                     .get(&id)
                     .is_some_and(|open| matches!(open.purpose, Purpose::Listen(_)));
                 if !self.asked.remove(&id) && subscription {
-                    self.open.remove(&id);
-                    self.owed.remove(&id);
+                    self.mark_cancelled(&id);
                 }
             }
             _ => {}
         }
     }
 
-    /// Takes the request that `result` answers, if what the guard reads of it has one reading.
-    fn check_result(&mut self, id: &Id, result: &Object<'_>) -> Result<Option<Open>, String> {
-        match self.open.get(id).map(|open| &open.purpose) {
-            Some(Purpose::Initialize(_) | Purpose::Discover) => {
-                result.exact_keys(&["instructions", "serverInfo", "protocolVersion", "_meta"])?;
-                result.object("serverInfo").exact_keys(&["name", "version"])?;
-            }
-            Some(Purpose::Page(_) | Purpose::LaterPage) => {
-                result.exact_keys(&["tools", "nextCursor"])?;
-                result
-                    .get("tools")
-                    .filter(|tools| tools.get().starts_with('['))
-                    .ok_or("it has no list of `tools`")?;
-            }
-            Some(Purpose::Call(_)) => {
-                result.exact_keys(&["structuredContent", "isError", "resultType", "task"])?
-            }
-            _ => {}
+    fn result(&mut self, id: Id, result: &Object<'_>, line: Bytes) {
+        let Some(open) = self.open.get(&id) else {
+            return self.drop_message("server", "its id is not exactly that of an open request");
+        };
+        if let Err(why) = check_keys(&open.purpose, result) {
+            return self
+                .refuse_server(Flaw::Refused { id: Some(id), has_method: false, why }, line);
         }
-        if self
-            .open
-            .get(id)
-            .is_some_and(|open| open.stateless && !matches!(open.purpose, Purpose::Discover))
-        {
+        if open.stateless && !matches!(open.purpose, Purpose::Discover) {
             self.overhear(result);
         }
-        Ok(self.open.remove(id))
-    }
-
-    fn result(&mut self, id: Id, open: Open, result: &Object<'_>, line: Bytes) {
+        // It is gone if what was overheard has ended the session.
+        let Some(open) = self.open.remove(&id) else { return };
         match open.purpose {
             Purpose::Initialize(_) | Purpose::Discover => self.greeted(id, open, result, line),
             Purpose::Page(listing) => self.page(*listing, result, line),
-            Purpose::LaterPage => {
-                let line = self.filter_later_page(result, line);
-                self.answer(&id, line);
-            }
+            Purpose::LaterPage => self.later_page(&id, result, line),
             Purpose::Call(tool) => self.call_result(&id, &tool, open.stateless, result, line),
             Purpose::Listen(_) | Purpose::Other => self.answer(&id, line),
         }
@@ -213,5 +182,24 @@ impl Guard {
             }
             _ => {}
         }
+    }
+}
+
+/// Refuses a result in which what the guard reads has a second reading.
+fn check_keys(purpose: &Purpose, result: &Object<'_>) -> Result<(), String> {
+    match purpose {
+        Purpose::Initialize(_) | Purpose::Discover => {
+            result.exact_keys(&["instructions", "serverInfo", "protocolVersion", "_meta"])?;
+            result.object("serverInfo").exact_keys(&["name", "version"])
+        }
+        Purpose::Page(_) | Purpose::LaterPage => {
+            result.exact_keys(&["tools", "nextCursor"])?;
+            let tools = result.get("tools").filter(|tools| tools.get().starts_with('['));
+            tools.map(drop).ok_or_else(|| "it has no list of `tools`".to_owned())
+        }
+        Purpose::Call(_) => {
+            result.exact_keys(&["structuredContent", "isError", "resultType", "task"])
+        }
+        Purpose::Listen(_) | Purpose::Other => Ok(()),
     }
 }

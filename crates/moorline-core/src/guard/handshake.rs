@@ -6,10 +6,9 @@ use bytes::Bytes;
 use serde_json::value::RawValue;
 
 use super::pinning::{Greeting, Unsettled};
-use super::requests::{Envelope, Open, Purpose, Request};
+use super::requests::{Envelope, Open, Purpose, Request, lost_twice};
 use super::{Decision, Effect, Guard, listing};
-use crate::Error;
-use crate::message::{Canonical, Id, Object, Role, reply};
+use crate::message::{Id, Object, Role, reply};
 use crate::policy::{Action, Verdict};
 
 const SERVER_INFO: &str = "io.modelcontextprotocol/serverInfo";
@@ -45,7 +44,7 @@ impl Guard {
             state.client = format!("{} stateless", info.text("name").unwrap_or_default());
         }
         let unknown = !state.greeted && !matches!(request.method, "ping" | "server/discover");
-        match state.params.clone().filter(|_| state.lost) {
+        match state.params.as_ref().filter(|_| state.lost).cloned() {
             _ if state.initializing => {}
             _ if request.method == "initialize" => return Some(request),
             Some(params) => {
@@ -105,15 +104,7 @@ impl Guard {
                 );
             }
         }
-        let instructions = result.get("instructions").filter(|text| text.get() != "\"\"");
-        match instructions.map(|text| Canonical::parse(text.get())).transpose() {
-            Ok(instructions) => {
-                self.settle(Unsettled::Greeting(Greeting { id, line, instructions, handshake }))
-            }
-            Err(why) => self.close(Error::Connection(format!(
-                "the server's instructions cannot be read: {why}."
-            ))),
-        }
+        self.settle(Unsettled::Greeting(Greeting::new(id, result, line, handshake)));
     }
 
     /// Checks the report that a result of the stateless era may carry.
@@ -189,8 +180,16 @@ impl Guard {
     }
 
     pub(super) fn session_lost(&mut self) {
-        self.handshake.lost = true;
+        (self.handshake.lost, self.handshake.greeted) = (true, false);
+        self.handshake.report.clear();
         self.listings.changed = self.moment;
         self.asked.clear();
+        for (id, parcel) in self.waiting.take() {
+            match (parcel.renewed(self.moment), id) {
+                (Some(parcel), id) => self.wait(id, parcel),
+                (None, Some(id)) => self.fail(&id, &lost_twice()),
+                (None, None) => {}
+            }
+        }
     }
 }

@@ -10,9 +10,9 @@ use super::catalog::{Catalog, Judged, ToolReport};
 use super::pinning::Unsettled;
 use super::requests::{Envelope, Parcel, Purpose, Request};
 use super::tool::Tool;
-use super::{Guard, Integrity, MAX_PAGES, MAX_TOOLS};
+use super::{Guard, Integrity, MAX_LISTING, MAX_PAGES, MAX_TOOLS};
 use crate::Error;
-use crate::message::{Id, Object, reply};
+use crate::message::{Id, Object, items, reply};
 
 /// The tools of one page, each with its text. Something that is not a tool has `None`.
 pub type Page = Vec<(String, Option<Arc<Tool>>)>;
@@ -30,8 +30,6 @@ pub struct State {
     pub changed: u64,
     /// Whether a listing of the guard's own is open.
     pub own: bool,
-    /// Whether the server turned away the guard's latest listing.
-    pub turned_away: bool,
     /// When the latest failed listing was asked for, and why it failed.
     pub failure: Option<(u64, String)>,
     /// Whether the client has had a listing, which an approval would outdate.
@@ -46,26 +44,22 @@ pub struct Listing {
     /// The reply that holds the first page.
     pub first: Option<Bytes>,
     pub pages: Vec<(Arc<str>, Arc<Page>)>,
-    pub retried: bool,
+    /// Whether the page that is awaited was asked for with the cursor `""`.
+    after_empty_cursor: bool,
     envelope: Option<Envelope>,
     bytes: usize,
     tools: usize,
 }
 
 impl Listing {
-    fn new(
-        started: u64,
-        client: Option<(Id, Parcel)>,
-        envelope: Option<&Envelope>,
-        retried: bool,
-    ) -> Box<Self> {
+    fn new(started: u64, client: Option<(Id, Parcel)>, envelope: Option<&Envelope>) -> Box<Self> {
         let envelope = envelope.cloned();
         Box::new(Self {
             started,
             client,
             first: None,
             pages: Vec::new(),
-            retried,
+            after_empty_cursor: false,
             envelope,
             bytes: 0,
             tools: 0,
@@ -81,12 +75,31 @@ pub enum Freshness {
     Unavailable(String),
 }
 
-/// `None` if there are more tools than a listing may have.
-fn parse_page(tools: &str) -> Option<Page> {
-    let items: Vec<&RawValue> = serde_json::from_str(tools).unwrap_or_default();
-    let tools =
-        items.iter().map(|item| (item.get().to_owned(), Tool::parse(item.get()).map(Arc::new)));
-    (items.len() <= MAX_TOOLS).then(|| tools.collect())
+const EMPTY_CURSOR: &str = "\"\"";
+
+/// In the stateless era `""` is a cursor like any other. Before, it is how Go spells that there is none.
+fn cursor<'a>(object: &Object<'a>, key: &str, envelope: Option<&Envelope>) -> Option<&'a str> {
+    object
+        .get(key)
+        .map(RawValue::get)
+        .filter(|cursor| envelope.is_some() || *cursor != EMPTY_CURSOR)
+}
+
+fn over_limit(most: usize, unit: &str) -> Error {
+    Error::Connection(format!("the server's listing is over the limit of {most} {unit}."))
+}
+
+/// Reads a page that follows so many bytes and tools. One that breaks a limit is not screened.
+fn parse_page(text: &str, bytes: usize, tools: usize) -> Result<Page, Error> {
+    if bytes + text.len() > MAX_LISTING {
+        return Err(over_limit(MAX_LISTING, "bytes"));
+    }
+    let items =
+        items(text.as_bytes(), MAX_TOOLS - tools).ok_or_else(|| over_limit(MAX_TOOLS, "tools"))?;
+    Ok(items
+        .iter()
+        .map(|item| (item.get().to_owned(), Tool::parse(item.get()).map(Arc::new)))
+        .collect())
 }
 
 impl Guard {
@@ -116,8 +129,7 @@ impl Guard {
     pub(super) fn list_for(&mut self, request: Request<'_>) {
         if !std::mem::replace(&mut self.listings.own, true) {
             self.moment += 1;
-            let listing =
-                Listing::new(self.moment, None, request.envelope, self.listings.turned_away);
+            let listing = Listing::new(self.moment, None, request.envelope);
             self.ask(
                 "tools/list",
                 &Envelope::params(request.envelope, None),
@@ -130,11 +142,10 @@ impl Guard {
 
     /// The client's `tools/list`.
     pub(super) fn list(&mut self, request: Request<'_>) {
-        if request.params.get("cursor").is_none_or(|cursor| cursor.get() == "\"\"") {
+        if cursor(request.params, "cursor", request.envelope).is_none() {
             self.moment += 1;
             let client = Some((request.id.clone(), request.parcel.clone()));
-            let listing =
-                Listing::new(self.moment, client, request.envelope, request.parcel.retried);
+            let listing = Listing::new(self.moment, client, request.envelope);
             return self.forward(request, Purpose::Page(listing), Vec::new());
         }
         match self.freshness(request.parcel.arrived, true) {
@@ -145,44 +156,63 @@ impl Guard {
     }
 
     pub(super) fn page(&mut self, mut listing: Listing, result: &Object<'_>, line: Bytes) {
-        let text = result.get("tools").map_or("[]", RawValue::get);
-        let known = self
-            .listings
-            .pages
-            .get(listing.pages.len())
-            .filter(|(known, _)| **known == *text)
-            .cloned();
-        let page = known.or_else(|| Some((text.into(), parse_page(text)?.into())));
-        let cursor = result.get("nextCursor").map(RawValue::get).filter(|cursor| *cursor != "\"\"");
-        listing.bytes += text.len();
-        listing.tools += page.as_ref().map_or(MAX_TOOLS + 1, |(_, tools)| tools.len());
-        listing.pages.extend(page);
         listing.first.get_or_insert(line);
-        let limit = if listing.tools > MAX_TOOLS {
-            format!("{MAX_TOOLS} tools")
-        } else if cursor.is_some() && listing.pages.len() >= MAX_PAGES {
-            format!("{MAX_PAGES} pages")
-        } else if listing.bytes > self.settings.max_message {
-            format!("{} bytes (--max-message)", self.settings.max_message)
-        } else if cursor.is_some() {
-            let envelope = listing.envelope.clone();
-            let params = Envelope::params(envelope.as_ref(), cursor);
-            return self.ask(
-                "tools/list",
-                &params,
-                envelope.as_ref(),
-                Purpose::Page(Box::new(listing)),
-            );
-        } else {
-            return self.settle(Unsettled::Listing(listing));
+        match self.add_page(&mut listing, result) {
+            Ok(Some(cursor)) => {
+                listing.after_empty_cursor = cursor == EMPTY_CURSOR;
+                let envelope = listing.envelope.clone();
+                let params = Envelope::params(envelope.as_ref(), Some(cursor));
+                self.ask(
+                    "tools/list",
+                    &params,
+                    envelope.as_ref(),
+                    Purpose::Page(Box::new(listing)),
+                );
+            }
+            Ok(None) => self.settle(Unsettled::Listing(listing)),
+            Err(error) => {
+                self.listing_failed(listing, error.message(), |id| reply::failure(id, &error))
+            }
+        }
+    }
+
+    /// Returns the cursor of the next page.
+    fn add_page<'a>(
+        &self,
+        listing: &mut Listing,
+        result: &Object<'a>,
+    ) -> Result<Option<&'a str>, Error> {
+        let text = result.get("tools").map_or("[]", RawValue::get);
+        let is_same = |(known, _): &&(Arc<str>, Arc<Page>)| **known == *text;
+        // A server that ended its listing with `""` has begun again.
+        if listing.after_empty_cursor && listing.pages.first().filter(is_same).is_some() {
+            return Ok(None);
+        }
+        let fits = |(_, page): &&(Arc<str>, Arc<Page>)| {
+            listing.bytes + text.len() <= MAX_LISTING && listing.tools + page.len() <= MAX_TOOLS
         };
-        let error =
-            Error::Connection(format!("the server's listing is over the limit of {limit}."));
-        self.listing_failed(listing, error.message(), |id| reply::failure(id, &error));
+        let page = match self.listings.pages.get(listing.pages.len()).filter(is_same).filter(fits) {
+            Some(known) => known.clone(),
+            None => {
+                let page = parse_page(text, listing.bytes, listing.tools)?;
+                (text.into(), page.into())
+            }
+        };
+        listing.bytes += text.len();
+        listing.tools += page.1.len();
+        listing.pages.push(page);
+        match cursor(result, "nextCursor", listing.envelope.as_ref()) {
+            Some(_) if listing.pages.len() >= MAX_PAGES => Err(over_limit(MAX_PAGES, "pages")),
+            next => Ok(next),
+        }
     }
 
     /// Ends a listing whose tools are in the catalog.
     pub(super) fn listing_done(&mut self, listing: Listing) {
+        // It has overwritten a listing that was asked for later, and that may have shown a change.
+        if listing.started < self.listings.started {
+            self.listings.changed = self.moment;
+        }
         self.listings.started = listing.started;
         match (listing.client, listing.first, listing.pages.first()) {
             (Some((id, _)), Some(line), Some((_, page))) => {
@@ -190,7 +220,7 @@ impl Guard {
                 let line = self.filter(page, line);
                 self.answer(&id, line);
             }
-            _ => (self.listings.own, self.listings.turned_away) = (false, false),
+            _ => self.listings.own = false,
         }
     }
 
@@ -205,27 +235,18 @@ impl Guard {
         match listing.client {
             Some((id, _)) => self.answer(&id, reply(&id)),
             None => {
-                (self.listings.own, self.listings.turned_away) = (false, false);
+                self.listings.own = false;
                 self.listings.failure = Some((listing.started, why.to_owned()));
                 self.resume();
             }
         }
     }
 
-    /// A cursor does not outlive its session, so the listing starts over.
-    pub(super) fn listing_turned_away(&mut self, listing: Listing) {
-        match listing.client {
-            Some((_, parcel)) => self.reconsider(Parcel { retried: true, ..parcel }),
-            None => {
-                (self.listings.own, self.listings.turned_away) = (false, true);
-                self.resume();
-            }
-        }
-    }
-
-    pub(super) fn filter_later_page(&mut self, result: &Object<'_>, line: Bytes) -> Bytes {
-        let Some(page) = parse_page(result.get("tools").map_or("[]", RawValue::get)) else {
-            return reply::with_result(&line, "tools", Some("[]"));
+    /// A page that the client asked for by cursor. It shows only what the catalog has passed.
+    pub(super) fn later_page(&mut self, id: &Id, result: &Object<'_>, line: Bytes) {
+        let page = match parse_page(result.get("tools").map_or("[]", RawValue::get), 0, 0) {
+            Ok(page) => page,
+            Err(error) => return self.fail(id, &error),
         };
         if page
             .iter()
@@ -234,7 +255,7 @@ impl Guard {
         {
             self.listings.changed = self.moment;
         }
-        self.filter(&page, line)
+        self.answer(id, self.filter(&page, line));
     }
 
     /// The catalog's verdict, if it is on exactly this definition.

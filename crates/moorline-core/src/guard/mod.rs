@@ -12,6 +12,7 @@ mod listing;
 mod pinning;
 mod requests;
 mod tool;
+mod waiting;
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
@@ -23,12 +24,16 @@ use crate::lock::{Held, Lock};
 use crate::message::{Id, Outgoing, reply};
 use crate::origin::Identity;
 use crate::policy::{Action, Verdict};
-use crate::text::quote;
+use crate::text::{excerpt, quote};
 
 /// The most tools in a listing.
 pub const MAX_TOOLS: usize = 10_000;
 /// The most pages in a listing.
 pub const MAX_PAGES: usize = 1_000;
+/// The most bytes in one definition, or in the instructions. It bounds the work of the poisoning screen.
+pub const MAX_DEFINITION: usize = 1 << 20;
+/// The most bytes in all the definitions of a listing: room for [`MAX_TOOLS`] of the usual size.
+pub const MAX_LISTING: usize = 24 << 20;
 /// The most unanswered requests in each direction.
 pub const MAX_OPEN: usize = 65_536;
 
@@ -68,7 +73,7 @@ pub struct Settings {
     pub http: bool,
     /// Whether the transport can lose its session and turn requests away.
     pub remote: bool,
-    /// The most bytes in a message, and in all the pages of a listing.
+    /// The most bytes in a message.
     pub max_message: usize,
     /// The seconds that a handshake, or a page that the guard asks for, may take.
     pub patience: u64,
@@ -135,11 +140,11 @@ pub struct Guard {
     owed: HashSet<Id>,
     /// Requests that the server has not answered.
     open: HashMap<Id, requests::Open>,
-    /// Open requests that the client has cancelled, oldest first.
+    /// The latest requests to be cancelled, oldest first.
     cancelled: VecDeque<Id>,
     /// The server's requests that the client has not answered.
     asked: HashSet<Id>,
-    waiting: requests::Waiting,
+    waiting: waiting::Waiting,
     handshake: handshake::State,
     listings: listing::State,
     /// Replies that go to the client once the lock has been written.
@@ -162,7 +167,7 @@ impl Guard {
             open: HashMap::new(),
             cancelled: VecDeque::new(),
             asked: HashSet::new(),
-            waiting: requests::Waiting::default(),
+            waiting: waiting::Waiting::default(),
             handshake: handshake::State::default(),
             listings: listing::State::default(),
             unsettled: Vec::new(),
@@ -199,14 +204,14 @@ impl Guard {
         if error.is_refusal() {
             self.effects.push_back(Effect::Audit(Decision::refusal(&error)));
         }
-        let mut owed: Vec<_> =
-            self.owed.drain().filter(|id| !self.cancelled.contains(id)).collect();
+        let wanted = |id: &Id| self.open.get(id).is_none_or(|open| !open.cancelled);
+        let mut owed: Vec<_> = self.owed.drain().filter(wanted).collect();
         owed.sort();
         self.effects.extend(owed.iter().map(|id| Effect::ToClient(reply::failure(id, &error))));
         self.effects.push_back(Effect::Close(error.clone()));
         self.closed = Some(error);
         self.open.clear();
-        self.waiting.take();
+        self.waiting = waiting::Waiting::default();
         self.unsettled.clear();
     }
 
@@ -241,20 +246,14 @@ impl Guard {
         }
         self.effects.push_back(Effect::Audit(Decision {
             event,
-            tool: tool.map(str::to_owned),
+            tool: tool.map(|name| excerpt(name, 256)),
             verdict,
         }));
     }
 
-    fn oversized(&self) -> String {
-        format!(
-            "it is larger than the limit of {} bytes (--max-message)",
-            self.settings.max_message
-        )
-    }
-
     /// Logs a message that is not passed on because of `why`.
     fn drop_message(&mut self, sender: &str, why: &str) {
+        let why = why.split_once(": ").map_or(why, |(why, _quotation)| why);
         self.audit(
             "message",
             None,

@@ -4,16 +4,18 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use serde_json::value::RawValue;
 
-use super::catalog::{Catalog, Judged, check_pinned};
+use super::catalog::{Catalog, Judged, check_pinned, too_large};
 use super::listing::Listing;
 use super::requests::Purpose;
 use super::tool::Tool;
-use super::{Effect, Guard};
+use super::{Effect, Guard, MAX_DEFINITION};
+use crate::Result;
 use crate::lock::{Held, Lock, Standing, Subject};
-use crate::message::{Canonical, Id, reply};
+use crate::message::{Canonical, Id, Object, reply};
+use crate::poison::{self, Finding};
 use crate::policy::{Action, Verdict};
-use crate::{Result, poison};
 
 /// A result that is checked against the lock.
 pub enum Unsettled {
@@ -23,11 +25,33 @@ pub enum Unsettled {
 
 /// The result of `initialize` or `server/discover`.
 pub struct Greeting {
-    pub id: Id,
-    pub line: Bytes,
-    pub instructions: Option<Canonical>,
+    id: Id,
+    line: Bytes,
+    instructions: Instructions,
     /// Whether it is the result of `initialize`.
-    pub handshake: bool,
+    handshake: bool,
+}
+
+enum Instructions {
+    Absent,
+    Screened(Canonical, Vec<Finding>),
+    Oversized,
+}
+
+impl Greeting {
+    pub fn new(id: Id, result: &Object<'_>, line: Bytes, handshake: bool) -> Self {
+        let instructions = match result.get("instructions").map(RawValue::get) {
+            None | Some("\"\"") => Instructions::Absent,
+            Some(text) => match (text.len() <= MAX_DEFINITION).then(|| Canonical::parse(text)) {
+                Some(Ok(text)) => {
+                    let findings = poison::screen(&text.to_value());
+                    Instructions::Screened(text, findings)
+                }
+                _ => Instructions::Oversized,
+            },
+        };
+        Self { id, line, instructions, handshake }
+    }
 }
 
 fn tools_of(listing: &Listing) -> Vec<Arc<Tool>> {
@@ -53,7 +77,10 @@ impl Guard {
                     self.judge(&tools_of(listing), lock).record(lock, key)
                 }
                 Unsettled::Greeting(greeting) if !self.is_first_greeting(greeting, lock) => {}
-                Unsettled::Greeting(Greeting { instructions: Some(text), .. }) => {
+                Unsettled::Greeting(Greeting {
+                    instructions: Instructions::Screened(text, _),
+                    ..
+                }) => {
                     lock.record(key, &Subject::Instructions, text);
                 }
                 Unsettled::Greeting(_) => lock.pins_mut(key).instructions = Some(Vec::new()),
@@ -92,28 +119,21 @@ impl Guard {
         Catalog::judge(tools, &self.identity, lock, &self.settings)
     }
 
-    fn check_instructions(&self, text: &Canonical, lock: &Lock) -> (Standing, Option<Verdict>) {
-        let standing = lock.standing(self.identity.key(), &Subject::Instructions, text);
-        let findings = poison::screen(&text.to_value());
-        (
-            standing,
-            check_pinned(
-                standing,
-                &findings,
-                self.identity.entry().on_poisoning,
-                self.settings.locked,
-            ),
-        )
+    fn check_instructions(&self, standing: Standing, findings: &[Finding]) -> Option<Verdict> {
+        check_pinned(standing, findings, self.identity.entry().on_poisoning, self.settings.locked)
     }
 
     fn is_first_greeting(&self, greeting: &Greeting, lock: &Lock) -> bool {
-        match greeting.instructions.as_ref().map(|text| self.check_instructions(text, lock)) {
-            Some((standing, verdict)) => {
-                standing == Standing::Unpinned
-                    && verdict.is_none_or(|verdict| verdict.action != Action::Block)
+        let unpinned =
+            lock.pins(self.identity.key()).is_none_or(|pins| pins.instructions.is_none());
+        unpinned
+            && match &greeting.instructions {
+                Instructions::Absent => true,
+                Instructions::Screened(_, findings) => self
+                    .check_instructions(Standing::Unpinned, findings)
+                    .is_none_or(|verdict| verdict.action != Action::Block),
+                Instructions::Oversized => false,
             }
-            None => lock.pins(self.identity.key()).is_none_or(|pins| pins.instructions.is_none()),
-        }
     }
 
     /// Passes a result on now, or once what is new in it has been recorded.
@@ -182,14 +202,26 @@ impl Guard {
     }
 
     fn pass_greeting(&mut self, Greeting { id, mut line, instructions, handshake }: Greeting) {
+        let (verdict, text) = match instructions {
+            Instructions::Absent => (None, None),
+            Instructions::Screened(text, findings) => {
+                let standing =
+                    self.lock.standing(self.identity.key(), &Subject::Instructions, &text);
+                (self.check_instructions(standing, &findings), Some(text))
+            }
+            Instructions::Oversized => (Some(too_large()), None),
+        };
         let mut held = Vec::new();
-        if let Some((verdict, value)) = instructions
-            .and_then(|text| Some((self.check_instructions(&text, &self.lock).1?, text)))
-        {
+        if let Some(verdict) = verdict {
             if verdict.action == Action::Block {
                 line = reply::with_result(&line, "instructions", None);
                 let (rule, reason) = (verdict.rule.clone(), verdict.reason.clone());
-                held.push(Held { subject: Subject::Instructions, value, rule, reason });
+                held.extend(text.map(|value| Held {
+                    subject: Subject::Instructions,
+                    value,
+                    rule,
+                    reason,
+                }));
             }
             self.audit("instructions", None, verdict);
         }

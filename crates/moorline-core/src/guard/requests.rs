@@ -1,15 +1,17 @@
-//! Bookkeeping for requests: those that wait for a check, and those that wait for the server.
+//! Requests that have gone to the server, and the ways in which they end without a reply.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 
 use bytes::Bytes;
 
 use super::listing::Listing;
 use super::tool::Tool;
-use super::{Decision, Effect, Guard, MAX_OPEN};
+use super::{Decision, Effect, Guard};
 use crate::Error;
 use crate::message::{Id, Object, Outgoing, Role, reply, routing_headers, single_line};
+
+/// How many cancelled requests are remembered. A server need never answer them.
+const MAX_CANCELLED: usize = 1024;
 
 const VERSION: &str = "io.modelcontextprotocol/protocolVersion";
 const ENVELOPE: [&str; 3] =
@@ -21,8 +23,22 @@ pub struct Parcel {
     pub bytes: Bytes,
     /// The moment at which it arrived.
     pub arrived: u64,
-    /// Whether the server has turned it away once.
+    /// Whether it has outlived a session of the server.
     pub retried: bool,
+}
+
+impl Parcel {
+    /// The request as if it had arrived at `moment`, so that no listing of a lost session vouches for
+    /// it. `None` the second time, or a server that keeps losing sessions would hold it for ever.
+    pub fn renewed(self, moment: u64) -> Option<Self> {
+        (!self.retried).then_some(Self { arrived: moment, retried: true, ..self })
+    }
+}
+
+pub fn lost_twice() -> Error {
+    let why =
+        "the server dropped its session twice in a row, and the request did not run. Try it again.";
+    Error::Connection(why.to_owned())
 }
 
 /// What a request of the stateless era says of its client.
@@ -97,56 +113,7 @@ pub struct Request<'a> {
     pub parcel: Parcel,
 }
 
-/// The client's messages that wait for a handshake or a listing, in order.
-#[derive(Default)]
-pub struct Waiting {
-    items: VecDeque<(Option<Id>, Parcel)>,
-    bytes: usize,
-}
-
-impl Waiting {
-    pub fn take(&mut self) -> VecDeque<(Option<Id>, Parcel)> {
-        std::mem::take(self).items
-    }
-
-    /// Takes out a request, and says whether it was there.
-    pub fn withdraw(&mut self, id: &Id) -> bool {
-        let found = self.items.iter().position(|(other, _)| other.as_ref() == Some(id));
-        let removed = found.and_then(|at| self.items.remove(at));
-        self.bytes -= removed.as_ref().map_or(0, |(_, parcel)| parcel.bytes.len());
-        removed.is_some()
-    }
-}
-
 impl Guard {
-    pub(super) fn wait(&mut self, id: Option<Id>, parcel: Parcel) {
-        if self.waiting.items.len() < MAX_OPEN && self.waiting.bytes <= self.settings.max_message {
-            self.waiting.bytes += parcel.bytes.len();
-            self.waiting.items.push_back((id, parcel));
-        } else if let Some(id) = id {
-            self.fail(
-                &id,
-                &Error::Connection(
-                    "too many requests are waiting for the server. Try again later.".into(),
-                ),
-            );
-        }
-    }
-
-    /// Puts what was waiting through the checks again.
-    pub(super) fn resume(&mut self) {
-        for (_, parcel) in self.waiting.take() {
-            self.reconsider(parcel);
-        }
-    }
-
-    /// Answers every request that was waiting.
-    pub(super) fn fail_waiting(&mut self, reply: impl Fn(&Id) -> Bytes) {
-        for id in self.waiting.take().into_iter().filter_map(|(id, _)| id) {
-            self.answer(&id, reply(&id));
-        }
-    }
-
     /// Sends one of the client's requests.
     pub(super) fn forward(
         &mut self,
@@ -165,8 +132,13 @@ impl Guard {
         envelope: Option<&Envelope>,
         purpose: Purpose,
     ) {
-        self.moment += 1;
-        let id = Id::text(&format!("{}{}", self.settings.id_prefix, self.moment));
+        let id = loop {
+            self.moment += 1;
+            let id = Id::text(&format!("{}{}", self.settings.id_prefix, self.moment));
+            if !self.owed.contains(&id) {
+                break id;
+            }
+        };
         let parcel = Parcel {
             bytes: reply::request(Some(&id), method, params),
             arrived: self.moment,
@@ -259,26 +231,37 @@ impl Guard {
         }
     }
 
+    /// A cancelled request stays open for a while, so that a reply that still comes is checked and passed on.
+    pub(super) fn mark_cancelled(&mut self, id: &Id) {
+        if let Some(open) = self.open.get_mut(id).filter(|open| !open.cancelled) {
+            (open.cancelled, open.parcel) = (true, None);
+            self.cancelled.push_back(id.clone());
+        }
+        if self.cancelled.len() > MAX_CANCELLED
+            && let Some(oldest) = self.cancelled.pop_front()
+            && self.open.get(&oldest).is_some_and(|open| open.cancelled)
+        {
+            self.abandon(&oldest, &Error::Connection("the request was cancelled.".to_owned()));
+        }
+    }
+
     /// The server did not run this request, so it may go through the checks and be sent once more.
     pub(super) fn turned_away(&mut self, id: &Id) {
         let Some(open) = self.open.get_mut(id) else { return };
-        let parcel = open.parcel.take().filter(|parcel| !parcel.retried && !open.cancelled);
-        let listing_again =
-            matches!(&open.purpose, Purpose::Page(listing) if open.own && !listing.retried);
-        if parcel.is_none() && !listing_again {
-            let error = "the server dropped its session twice in a row, and the request did not run. Try it again.";
-            return self.abandon(id, &Error::Connection(error.to_owned()));
-        }
+        let parcel = match &open.purpose {
+            // A cursor does not outlive its session, so the client's listing starts over.
+            Purpose::Page(listing) if open.own => listing.client.clone().map(|(_, parcel)| parcel),
+            _ => open.parcel.take(),
+        };
+        let Some(parcel) = parcel.and_then(|parcel| parcel.renewed(self.moment)) else {
+            return self.abandon(id, &lost_twice());
+        };
         match self.open.remove(id).map(|open| open.purpose) {
-            Some(Purpose::Page(listing)) => self.listing_turned_away(*listing),
-            purpose => {
-                self.handshake.initializing &= !matches!(purpose, Some(Purpose::Initialize(_)));
-                self.handshake.discovering &= !matches!(purpose, Some(Purpose::Discover));
-                parcel
-                    .into_iter()
-                    .for_each(|parcel| self.reconsider(Parcel { retried: true, ..parcel }));
-            }
+            Some(Purpose::Initialize(_)) => self.greeting_over(true),
+            Some(Purpose::Discover) => self.greeting_over(false),
+            _ => {}
         }
+        self.reconsider(parcel);
     }
 
     /// Gives up on handshakes and on the guard's own requests that have taken too long.

@@ -4,8 +4,11 @@ use std::sync::OnceLock;
 
 use serde_json::Value;
 
+use super::MAX_DEFINITION;
+use super::catalog::too_large;
 use crate::message::{Canonical, Object, ParamHeaders};
 use crate::poison::{self, Finding};
+use crate::policy::{Action, Verdict};
 use crate::schema::Schema;
 
 const KEYS: &[&str] =
@@ -15,8 +18,8 @@ pub struct Tool {
     pub name: String,
     /// What is pinned.
     pub definition: Canonical,
-    /// Why the definition has more than one reading, if it has.
-    pub ambiguity: Option<String>,
+    /// The refusal of a definition that is too large, or has more than one reading.
+    pub flaw: Option<Verdict>,
     findings: OnceLock<Vec<Finding>>,
     headers: OnceLock<Result<ParamHeaders, String>>,
     schemas: [OnceLock<Option<Schema>>; 2],
@@ -32,6 +35,13 @@ impl Tool {
     /// `None` for something that is not an object with a name.
     pub fn parse(json: &str) -> Option<Self> {
         let object = Object::parse(json).ok()?;
+        let ambiguous =
+            |why| Verdict::new(Action::Block, "one_reading", format!("in its definition, {why}"));
+        let (json, flaw) = if json.len() > MAX_DEFINITION {
+            ("{}", Some(too_large()))
+        } else {
+            (json, object.exact_keys(KEYS).err().map(ambiguous))
+        };
         let Ok(Canonical::Object(mut members)) = Canonical::parse(json) else { return None };
         // `_meta` may change freely, unless the screen flags it: then an approval must cover it.
         if members.get("_meta").is_some_and(|meta| poison::screen(&meta.to_value()).is_empty()) {
@@ -40,7 +50,7 @@ impl Tool {
         Some(Self {
             name: object.text("name")?.into_owned(),
             definition: Canonical::Object(members),
-            ambiguity: object.exact_keys(KEYS).err(),
+            flaw,
             findings: OnceLock::new(),
             headers: OnceLock::new(),
             schemas: Default::default(),

@@ -6,7 +6,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::{Object, to_value};
+use super::json::end_of_string;
+use super::to_value;
 
 /// A JSON value whose key order, spacing and escapes are gone, and whose integers keep every digit.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -23,32 +24,47 @@ pub enum Canonical {
 
 impl Canonical {
     /// Reads valid JSON whose depth has been checked.
-    pub(crate) fn parse(json: &str) -> Result<Self, String> {
-        let broken = |error: serde_json::Error| error.to_string();
-        Ok(match json.bytes().next() {
-            Some(b'{') => {
-                let object = Object::parse(json).map_err(broken)?;
-                let members = object
-                    .members()
-                    .map(|(key, value)| Ok((key.to_owned(), Self::parse(value.get())?)));
-                Self::Object(members.collect::<Result<_, String>>()?)
+    pub(crate) fn parse(mut json: &str) -> Result<Self, String> {
+        Self::next(&mut json)?.ok_or_else(|| "it is not JSON".to_owned())
+    }
+
+    /// Takes one value off `rest`, or else the bracket that closes a list of them. serde_json would
+    /// round the numbers, or with `RawValue` read each byte once for every level above it.
+    fn next(rest: &mut &str) -> Result<Option<Self>, String> {
+        const BETWEEN: [char; 6] = [' ', '\t', '\r', '\n', ',', ':'];
+        let json = rest.trim_start_matches(BETWEEN);
+        let length = match json.bytes().next() {
+            Some(b'"') => end_of_string(json.as_bytes(), 1) + 1,
+            Some(b'{' | b'}' | b'[' | b']') | None => 1,
+            _ => {
+                json.find(|c| BETWEEN.contains(&c) || matches!(c, '}' | ']')).unwrap_or(json.len())
             }
-            Some(b'[') => {
-                let items: Vec<&RawValue> = serde_json::from_str(json).map_err(broken)?;
-                Self::Array(
-                    items.iter().map(|item| Self::parse(item.get())).collect::<Result<_, _>>()?,
-                )
+        };
+        let (token, after) = json.split_at_checked(length).ok_or("it is cut short")?;
+        *rest = after;
+        let mut values = std::iter::from_fn(|| Self::next(rest).transpose());
+        Ok(Some(match token {
+            "}" | "]" => return Ok(None),
+            "[" => Self::Array(values.collect::<Result<_, _>>()?),
+            "{" => {
+                let mut members = BTreeMap::new();
+                while let Some(Self::Text(key)) = values.next().transpose()? {
+                    members.insert(key, values.next().ok_or("a key has no value")??);
+                }
+                Self::Object(members)
             }
-            Some(b'"') => Self::Text(to_value(json)?.as_str().unwrap_or_default().to_owned()),
+            _ if token.starts_with('"') => {
+                Self::Text(to_value(token)?.as_str().unwrap_or_default().to_owned())
+            }
             // `1.0`, `1e0` and `1` are one number, which languages spell in different ways.
-            _ => Self::Literal(match json.parse::<f64>() {
-                Ok(number) if json.contains(['.', 'e', 'E']) && number.is_finite() => {
+            _ => Self::Literal(match token.parse::<f64>() {
+                Ok(number) if token.contains(['.', 'e', 'E']) && number.is_finite() => {
                     let plain = number == 0.0 || (1e-6..1e21).contains(&number.abs());
                     if plain { number.to_string() } else { format!("{number:e}") }
                 }
-                _ => json.to_owned(),
+                _ => token.to_owned(),
             }),
-        })
+        }))
     }
 
     /// The same value for libraries that take a [`Value`], which rounds the largest numbers.

@@ -7,10 +7,13 @@ use regex::bytes::Regex;
 use serde_json::value::RawValue;
 
 use super::json::exact_word;
-use super::{Id, MAX_DEPTH, Object, scan};
+use super::{Id, MAX_DEPTH, Object, items, scan};
 
 /// How many bytes at each end of an oversized message are searched for its id.
 pub const ENDS: usize = 512;
+
+/// The most messages in a batch.
+pub const MAX_BATCH: usize = 10_000;
 
 const ENVELOPE: &[&str] = &["jsonrpc", "id", "method", "params", "result", "error"];
 const GUARDED_METHODS: &[&str] = &[
@@ -41,11 +44,11 @@ pub enum Kind<'a> {
     Error(Option<Id>, &'a RawValue),
 }
 
-/// Why some bytes are not a [`Message`].
+/// Why some bytes are not a [`Message`]. What follows `: ` in a reason may quote them, and is not logged.
 #[derive(Debug)]
 pub enum Flaw {
-    /// They do not try to be one: a banner or a log line.
-    Noise,
+    /// They do not try to be one: a banner or a log line. It may still have an id.
+    Noise(Option<Id>),
     /// They are not JSON.
     Broken(String),
     /// They are JSON, but malformed or open to two readings.
@@ -59,23 +62,53 @@ pub enum Flaw {
     },
 }
 
+impl Flaw {
+    fn unreadable(bytes: &[u8], why: String) -> Self {
+        let tries = match bytes {
+            [b'{', rest @ ..] => rest.trim_ascii_start().starts_with(b"\""),
+            [b'[', rest @ ..] => matches!(rest.trim_ascii_start(), [b'{' | b'[', b'{' | b'"', ..]),
+            _ => false,
+        };
+        // A NUL gives away UTF-16 and binary output.
+        if tries || bytes.contains(&0) { Self::Broken(why) } else { Self::Noise(None) }
+    }
+
+    /// Refuses a message of more than `limit` bytes, by what its first and last members say of it.
+    pub fn oversized(bytes: &[u8], limit: usize) -> Self {
+        let (id, simple) =
+            (r#""id"\s*:\s*(-?\d+|"[^"\\]*")"#, r#""\w+"\s*:\s*(?:-?\d+|"[^"\\]*")"#);
+        let (head, tail) = (bytes.get(..ENDS), bytes.last_chunk::<ENDS>());
+        let (head, tail) = (head.unwrap_or(bytes), tail.map_or(bytes, |tail| tail));
+        let find = |pattern: String, part| {
+            Some(Regex::new(&format!("(?-u){pattern}")).ok()?.captures(part)?.get(1)?.as_bytes())
+        };
+        let first = |member: &str| find(format!(r"^\s*\{{\s*(?:{simple}\s*,\s*)*{member}"), head);
+        let id = first(&format!(r"{id}\s*,"))
+            .or_else(|| find(format!(r",\s*{id}\s*(?:,\s*{simple}\s*)*\}}\s*$"), tail));
+        Self::Refused {
+            id: id.and_then(|id| Id::parse(serde_json::from_slice(id).ok()?)),
+            has_method: first(r#""(method|params)""#).is_some(),
+            why: format!("it is larger than the limit of {limit} bytes (--max-message)"),
+        }
+    }
+}
+
 impl<'a> Message<'a> {
     /// Reads one message.
     pub fn read(bytes: &'a [u8]) -> Result<Self, Flaw> {
-        let text =
-            std::str::from_utf8(bytes).map_err(|_| Flaw::Broken("it is not UTF-8".to_owned()))?;
+        let text = std::str::from_utf8(bytes)
+            .map_err(|_| Flaw::unreadable(bytes, "it is not UTF-8".to_owned()))?;
         let envelope = Object::parse(text).map_err(|error| {
-            let tries =
-                text.strip_prefix('{').is_some_and(|rest| rest.trim_start().starts_with('"'));
-            if tries || text.contains('\0') {
-                Flaw::Broken(format!("it is not JSON ({error})"))
+            let why = if text.starts_with('[') {
+                format!("it is a batch that is broken, nested or over {MAX_BATCH} messages long")
             } else {
-                Flaw::Noise
-            }
+                format!("it is not JSON: {error}")
+            };
+            Flaw::unreadable(bytes, why)
         })?;
         let is_reply = envelope.has("id") && (envelope.has("result") || envelope.has("error"));
         if !envelope.has("jsonrpc") && !is_reply {
-            return Err(Flaw::Noise);
+            return Err(Flaw::Noise(envelope.get("id").and_then(Id::parse)));
         }
         match scan(text, MAX_DEPTH).and_then(|()| Self::classify(&envelope)) {
             Ok(kind) => Ok(Self { envelope, kind }),
@@ -127,10 +160,7 @@ fn trimmed(bytes: &Bytes) -> Bytes {
 /// The messages in `bytes`: none for a blank line, and each item of a batch.
 pub fn split_batch(bytes: &Bytes) -> impl Iterator<Item = Bytes> + use<> {
     let bytes = trimmed(bytes);
-    let batch = bytes
-        .starts_with(b"[")
-        .then(|| serde_json::from_slice::<Vec<&RawValue>>(&bytes).ok())
-        .flatten();
+    let batch = bytes.starts_with(b"[").then(|| items(&bytes, MAX_BATCH)).flatten();
     let items: Vec<_> =
         batch.into_iter().flatten().map(|item| bytes.slice_ref(item.get().as_bytes())).collect();
     let whole = Some(bytes).filter(|bytes| items.is_empty() && !bytes.is_empty());
@@ -147,17 +177,4 @@ pub fn single_line(json: Bytes) -> Bytes {
             .collect(),
         None => json,
     }
-}
-
-/// The id of a message that is too large to read, where it stands among the first or last members.
-pub fn id_at_either_end(bytes: &[u8]) -> Option<Id> {
-    let (id, simple) = (r#""id"\s*:\s*(-?\d+|"[^"\\]*")"#, r#""\w+"\s*:\s*"[^"\\]*""#);
-    let find = |pattern: String, part: &[u8]| {
-        let found = Regex::new(&format!("(?-u){pattern}")).ok()?.captures(part)?.get(1)?;
-        Id::parse(serde_json::from_slice(found.as_bytes()).ok()?)
-    };
-    let (head, tail) =
-        (bytes.get(..ENDS).unwrap_or(bytes), bytes.get(bytes.len().saturating_sub(ENDS)..)?);
-    find(format!(r"^\s*\{{\s*(?:{simple}\s*,\s*)*{id}\s*,"), head)
-        .or_else(|| find(format!(r",\s*{id}\s*(?:,\s*{simple}\s*)*\}}\s*$"), tail))
 }

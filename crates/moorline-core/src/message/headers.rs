@@ -1,5 +1,7 @@
 //! The headers that mirror a request over Streamable HTTP (specification 2026-07-28, Transports).
 
+use std::sync::Arc;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
@@ -42,7 +44,7 @@ pub fn routing_headers(method: &str, params: &Object<'_>) -> Vec<(String, String
 
 /// The arguments that a tool wants in `Mcp-Param-*` headers: each name, with its path of properties.
 #[derive(Debug, Default)]
-pub struct ParamHeaders(Vec<(String, Vec<String>)>);
+pub struct ParamHeaders(Vec<(String, Vec<Arc<str>>)>);
 
 impl ParamHeaders {
     /// Reads the `x-mcp-header` annotations of an input schema, or says why one is invalid.
@@ -57,7 +59,7 @@ impl ParamHeaders {
     }
 
     /// `path` is `None` once the way from the root has taken any step but `properties`.
-    fn visit(&mut self, schema: &Value, path: Option<&[&str]>) -> Result<(), String> {
+    fn visit(&mut self, schema: &Value, path: Option<&[Arc<str>]>) -> Result<(), String> {
         for item in schema.as_array().into_iter().flatten() {
             self.visit(item, None)?;
         }
@@ -80,17 +82,14 @@ impl ParamHeaders {
                             quote(name)
                         ));
                     }
-                    self.0.push((
-                        name.to_owned(),
-                        path.iter().map(|&step| step.to_owned()).collect(),
-                    ));
+                    self.0.push((name.to_owned(), path.to_vec()));
                 }
                 "properties" | "patternProperties" | "dependentSchemas" | "$defs"
                 | "definitions" => {
                     for (name, schema) in value.as_object().into_iter().flatten() {
                         let path = path
                             .filter(|_| keyword == "properties")
-                            .map(|path| [path, &[name]].concat());
+                            .map(|path| [path, &[name.as_str().into()]].concat());
                         self.visit(schema, path.as_deref())?;
                     }
                 }
@@ -104,7 +103,7 @@ impl ParamHeaders {
     /// The headers for one call. An argument that is null or absent has none.
     pub fn values(&self, arguments: &Value) -> impl Iterator<Item = (String, String)> {
         self.0.iter().filter_map(move |(name, path)| {
-            let value = match path.iter().try_fold(arguments, |value, step| value.get(step))? {
+            let value = match path.iter().try_fold(arguments, |value, step| value.get(&**step))? {
                 Value::String(text) => encode(text),
                 Value::Bool(flag) => flag.to_string(),
                 Value::Number(number) => match number.as_f64() {

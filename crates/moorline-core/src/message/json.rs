@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
-use serde::de::{self, Deserialize, Deserializer, MapAccess};
+use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
@@ -98,6 +98,24 @@ impl<'de> Deserialize<'de> for Object<'de> {
     }
 }
 
+/// The items of an array, unless it is broken or has more than `most`.
+pub fn items(json: &[u8], most: usize) -> Option<Vec<&RawValue>> {
+    struct AtMost(usize);
+    impl<'de> de::Visitor<'de> for AtMost {
+        type Value = Vec<&'de RawValue>;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("an array")
+        }
+        // It is an error for serde_json that a visitor leaves items unread.
+        fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self::Value, A::Error> {
+            std::iter::from_fn(|| items.next_element().transpose()).take(self.0).collect()
+        }
+    }
+    let mut reader = serde_json::Deserializer::from_slice(json);
+    reader.deserialize_seq(AtMost(most)).ok().filter(|_| reader.end().is_ok())
+}
+
 /// `text` without differences of case, Unicode's included: `ſ` is `s`, and the Kelvin sign is `k`.
 pub fn fold_case(text: &str) -> Cow<'_, str> {
     if text.bytes().all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase()) {
@@ -152,7 +170,7 @@ pub fn scan(json: &str, most: usize) -> Result<(), String> {
                 let own = keys.get_mut(start..).unwrap_or_default();
                 own.sort_unstable();
                 if let Some([key, _]) = own.array_windows().find(|[a, b]| a == b) {
-                    return Err(format!("the key {} is repeated", quote(key)));
+                    return Err(format!("a key is repeated: {}", quote(key)));
                 }
                 keys.truncate(start);
             }
@@ -163,7 +181,7 @@ pub fn scan(json: &str, most: usize) -> Result<(), String> {
     Ok(())
 }
 
-fn end_of_string(bytes: &[u8], mut at: usize) -> usize {
+pub(super) fn end_of_string(bytes: &[u8], mut at: usize) -> usize {
     while let Some(offset) = bytes.get(at..).and_then(|rest| memchr::memchr2(b'"', b'\\', rest)) {
         if bytes.get(at + offset) == Some(&b'"') {
             return at + offset;

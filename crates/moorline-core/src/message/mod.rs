@@ -8,7 +8,7 @@ pub mod reply;
 mod wire;
 
 pub use canonical::Canonical;
-pub use frame::{ENDS, Flaw, Kind, Message, id_at_either_end, single_line, split_batch};
+pub use frame::{ENDS, Flaw, Kind, MAX_BATCH, Message, single_line, split_batch};
 pub use headers::{ParamHeaders, is_token, routing_headers};
-pub use json::{MAX_DEPTH, Object, fold_case, scan, to_value};
+pub use json::{MAX_DEPTH, Object, fold_case, items, scan, to_value};
 pub use wire::{Id, Outgoing, Role, ServerEvent};

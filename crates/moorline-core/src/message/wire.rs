@@ -22,6 +22,11 @@ impl Id {
         }
     }
 
+    /// Its length as JSON text.
+    pub(crate) fn size(&self) -> usize {
+        self.0.len()
+    }
+
     /// The id that is this string.
     pub fn text(text: &str) -> Self {
         Self(serde_json::Value::from(text).to_string().into())
