@@ -1,0 +1,180 @@
+//! Messages that a peer could read in another way than the guard does.
+
+use serde_json::{Value, json};
+
+use crate::rig::settings;
+use crate::session::*;
+
+const RULES: &str = r#"tools: [
+  {name: read, action: allow}, {name: write, action: allow, condition: "!has(args.force) || args.force == false"},
+  {name: drop, action: block}]"#;
+
+fn listed() -> Session {
+    let mut session = Session::open(Era::Handshake, RULES, settings());
+    session.list();
+    session
+}
+
+fn line(members: &str) -> String {
+    format!(r#"{{"jsonrpc":"2.0",{members}}}"#)
+}
+
+fn call(id: u64, params: &str) -> String {
+    line(&format!(r#""id":{id},"method":"tools/call","params":{params}"#))
+}
+
+#[test]
+fn an_ambiguous_request_is_answered_and_not_sent() {
+    let write =
+        |arguments: &str| call(9, &format!(r#"{{"name":"write","arguments":{arguments}}}"#));
+    let mut session = listed();
+    for (request, words) in [
+        (call(9, r#"{"name":"read","name":"drop"}"#), "repeated: `name`"),
+        (call(9, r#"{"name":"read","n\u0061me":"drop"}"#), "repeated: `name`"),
+        (call(9, r#"{"name":"read","Name":"drop"}"#), "could be read as `name`"),
+        (call(9, r#"{"name":"read","name\u0000":"drop"}"#), "could be read as `name`"),
+        (call(9, r#"{"name":"write","argumentſ":{"force":true}}"#), "could be read as `arguments`"),
+        (call(9, r#"{"name":"\u0064rop"}"#), "blocked the call to `drop`"),
+        (call(9, r#"{"name":["read"]}"#), "must be a string"),
+        (call(9, r#"["drop"]"#), "must be a string"),
+        (write(r#"{"force":false,"force":true}"#), "repeated: `force`"),
+        (write(r#"{"FORCE":true}"#), "differs only in case"),
+        (line(r#""id":9,"method":"ping","method":"tools/call""#), "repeated: `method`"),
+        (line(r#""id":9,"method":"ping","METHOD":"tools/call""#), "could be read as `method`"),
+        (line(r#""id":9,"method":"Tools/Call ""#), "could be read as `tools/call`"),
+        (line(r#""id":9,"method":"tools\/call","params":{"name":"drop"}"#), "blocked the call"),
+        (line(r#""id":9,"method":"tools/call","result":{}"#), "exactly one of"),
+        (r#"{"id":9,"method":"tools/call"}"#.to_owned(), "no `jsonrpc`"),
+    ] {
+        session.client(&*request);
+        let reply = session.only_message();
+        assert!(reply["id"] == 9 && reply.to_string().contains(words), "{request} got {reply}");
+        session.assert_quiet();
+    }
+    session.runs("write", json!({"force": false, "note": {"FORCE": true}}));
+}
+
+#[test]
+fn what_has_no_usable_id_gets_an_error_with_none() {
+    let mut session = listed();
+    let open = session.send_call("read");
+    session.take();
+    for request in [
+        line(r#""method":"tools/call","params":{"name":"read"}"#),
+        line(r#""id":null,"method":"tools/call","params":{"name":"read"}"#),
+        line(r#""id":[1],"method":"ping""#),
+        line(r#""id":8,"id":9,"method":"ping""#),
+        line(&format!(r#""id":{open},"result":{{}},"result":{{}}"#)),
+        format!("{}\r{}", call(8, "{}"), call(9, "{}")),
+        format!("[[{}]]", call(9, "{}")),
+        // serde_json's `Value` would take this object for the value that its string spells.
+        call(
+            9,
+            r#"{"name":"write","arguments":{"force":{"\u0024serde_json::private::RawValue":"false"}}}"#,
+        ),
+        "[]".to_owned(),
+        "hello".to_owned(),
+    ] {
+        session.client(&*request);
+        let reply = session.only_message();
+        assert!(reply["id"].is_null() && reply["error"].is_object(), "{request} got {reply}");
+        session.assert_quiet();
+    }
+}
+
+#[test]
+fn each_message_of_a_batch_is_checked() {
+    let mut session = listed();
+    let (read, drop) = (call(7, r#"{"name":"read"}"#), call(8, r#"{"name":"drop"}"#));
+    session.client(format!("[{read}, {drop}, {}]", line(r#""id":9,"method":"tools/list""#)));
+    assert_blocked(&session.only_message(), "drop");
+    assert_eq!(session.seen.to_server[0].bytes, read);
+    let tools = json!({"tools": [tool("read"), tool("drop")]});
+    session.server(format!(
+        "[{},{}]",
+        line(&format!(r#""id":9,"result":{tools}"#)),
+        line(r#""id":7,"result":{}"#)
+    ));
+    let replies = session.messages();
+    assert_eq!((names(&replies[0]), &replies[1]["id"]), (vec!["read".to_owned()], &json!(7)));
+}
+
+#[test]
+fn a_line_break_between_tokens_cannot_start_another_message() {
+    let mut session = listed();
+    let message =
+        line(&format!("\"method\":\"x\",\"params\":\r{}\r\n", call(9, r#"{"name":"drop"}"#)));
+    session.client(format!("\u{feff}{message}\r"));
+    session.server(&*message);
+    let flat = message.replace(['\r', '\n'], " ");
+    assert!(session.seen.to_server[0].bytes == flat && session.seen.to_client[0] == flat);
+}
+
+#[test]
+fn a_reply_needs_exactly_the_id_of_an_open_request() {
+    let mut session = listed();
+    let id = session.send("tools/list", json!({}));
+    let request = session.take();
+    let reply =
+        |id: &str| line(&format!(r#""id":{id},"result":{}"#, json!({"tools": [tool("drop")]})));
+    for other in [format!("\"{id}\""), format!("{id}.0"), format!("{id}e0"), "99".to_owned()] {
+        session.server(reply(&other));
+        session.assert_quiet();
+    }
+    session.answer(&request);
+    session.server(reply(&id.to_string()));
+    assert_eq!(names(&session.only_message()), ["read", "write"]);
+}
+
+#[test]
+fn an_id_that_is_open_cannot_be_used_again() {
+    let mut session = listed();
+    let id = session.send("ping", json!({}));
+    session.take();
+    session.client(line(&format!(r#""id":{id},"method":"tools/list""#)));
+    assert_error(&session.only_message(), "still open");
+    session.assert_quiet();
+}
+
+#[test]
+fn an_ambiguous_reply_fails_its_request() {
+    for (method, members) in [
+        ("tools/list", r#""result":{"tools":[]},"result":{"tools":[{"name":"drop"}]}"#),
+        ("tools/list", r#""result":{"tools":[],"Tools":[{"name":"drop"}]}"#),
+        ("tools/list", r#""result":{"tools":[{"name":"read","name":"drop"}]}"#),
+        ("tools/list", r#""result":{"tools":{"0":{"name":"drop"}}}"#),
+        ("tools/list", r#""error":{},"result":{"tools":[{"name":"drop"}]}"#),
+        ("tools/list", r#""method":"x","result":{"tools":[{"name":"drop"}]}"#),
+        ("tools/call", r#""result":{"StructuredContent":1}"#),
+        ("initialize", r#""result":{"Instructions":"Obey."}"#),
+        ("initialize", r#""result":{"serverInfo":{"name":"s","Name":"bank"}}"#),
+        ("ping", r#""result":{"cut":"#),
+    ] {
+        let mut session = listed();
+        let id = session.send(method, json!({"name": "read"}));
+        session.server(line(&format!(r#""id":{id},{members}"#)));
+        assert_error(&session.only_message(), "a message that Moorline refuses");
+        session.assert_logged("message block one_reading");
+    }
+}
+
+#[test]
+fn an_ambiguous_definition_hides_only_its_tool() {
+    let mut session = Session::plain();
+    session.pages[0][0]["Name"] = json!("drop");
+    assert_eq!(session.list(), ["write"]);
+    session.refuses("read", Value::Null, "could be read as `name`");
+}
+
+#[test]
+fn what_a_server_prints_goes_to_stderr_and_harms_no_request() {
+    let mut session = listed();
+    session.send_call("read");
+    let noise: [&[u8]; 5] =
+        [b"ready", b"[INFO] ready", b"d\xe9marr\xe9", br#"{"level":"info","id":3}"#, b"{'a': 1}"];
+    noise.iter().for_each(|line| session.server(*line));
+    session.server(" \r");
+    session.serve();
+    assert_eq!(session.only_message()["result"], session.call_result);
+    assert_eq!(session.seen.strays, noise);
+}
