@@ -153,9 +153,17 @@ fn a_url_matches_within_its_binding() {
     ] {
         assert!(is_spoofing(&dial(&format!("{origin}/v1/~a%2Fb?project=one"))), "{origin}");
     }
-    for rest in
-        ["c", "/..", "/%2e%2e/x", "/..%2fx", "/x%5C..", "/..;/x", "/%252e%252e/x", "\\..\\x"]
-    {
+    for rest in [
+        "c",
+        "/..",
+        "/%2e%2e/x",
+        "/..%2fx",
+        "/x%5C..",
+        "/..;/x",
+        "/%252e%252e/x",
+        "/.%%32e/x",
+        "\\..\\x",
+    ] {
         assert!(
             is_spoofing(&dial(&format!("https://mcp.example.com/v1/~a%2Fb{rest}?project=one"))),
             "{rest}"

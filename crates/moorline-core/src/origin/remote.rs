@@ -208,7 +208,8 @@ fn normal_path(url: &Url) -> String {
                 path.push(byte.into())
             }
             Ok(_) => path.extend(["%", &code.to_ascii_uppercase()]),
-            Err(_) => path.extend(["%", code]),
+            // Left bare, it would make a new escape of what follows it, as in `%%32e`.
+            Err(_) => path.extend(["%25", code]),
         }
         path.push_str(rest);
     }

@@ -1,0 +1,247 @@
+//! The guard's invariants, checked from what goes in and what comes out.
+//!
+//! What comes out is read as the laxest peer would read it: every repeated key counts, in any case.
+
+use std::collections::{HashMap, HashSet};
+
+use bytes::Bytes;
+use moorline_core::message::{Id, Kind, Message, Object, split_batch};
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+use crate::rig::Seen;
+
+pub const MAX_MESSAGE: usize = 2048;
+pub const INSTRUCTIONS: &str = "Read before you query.";
+
+pub fn pinned(name: &str) -> Value {
+    json!({"name": name, "inputSchema": {"type": "object"}})
+}
+
+/// Every value that some reader would find at `path`.
+fn readings<'a>(json: &'a RawValue, path: &[&str]) -> Vec<&'a RawValue> {
+    let Some((key, rest)) = path.split_first() else { return vec![json] };
+    let object = Object::of(Some(json));
+    let found = object.members().filter(|(name, _)| name.eq_ignore_ascii_case(key));
+    found.filter(|(_, it)| it.get() != "null").flat_map(|(_, it)| readings(it, rest)).collect()
+}
+
+fn texts(json: &RawValue, path: &[&str]) -> Vec<String> {
+    readings(json, path)
+        .iter()
+        .map(|it| serde_json::from_str(it.get()).unwrap_or_default())
+        .collect()
+}
+
+fn id_at(json: &RawValue, path: &[&str]) -> Option<Id> {
+    readings(json, path).into_iter().find_map(Id::parse)
+}
+
+/// For each tool in a result, its name if it is allowed and defined as it was pinned.
+fn listed(json: &RawValue) -> Vec<Option<&'static str>> {
+    let lists = readings(json, &["result", "tools"]).into_iter();
+    let tools =
+        lists.flat_map(|it| serde_json::from_str::<Vec<&RawValue>>(it.get()).unwrap_or_default());
+    let name = |tool| {
+        let tool: Value = serde_json::from_str(&Object::of(Some(tool)).with("_meta", None)).ok()?;
+        ["read", "query"].into_iter().find(|name| tool == pinned(name))
+    };
+    tools.map(name).collect()
+}
+
+fn one_object(bytes: &[u8]) -> &RawValue {
+    assert!(bytes.starts_with(b"{") && !bytes.contains(&b'\r') && !bytes.contains(&b'\n'));
+    serde_json::from_slice(bytes).unwrap()
+}
+
+/// A request that the server has received.
+#[derive(Clone)]
+pub struct Pending {
+    pub id: Id,
+    pub method: String,
+    pub has_cursor: bool,
+    sent: u64,
+}
+
+/// The client's requests that share an id and have had no answer.
+struct Due {
+    answers: usize,
+    /// How many more times a call may go to the server.
+    sends: usize,
+    arrived: u64,
+    cancelled: bool,
+}
+
+#[derive(Default)]
+pub struct Oracle {
+    pub pending: Vec<Pending>,
+    /// How many calls have reached the server.
+    pub calls: usize,
+    strict: bool,
+    now: u64,
+    due: HashMap<Id, Due>,
+    /// The method with which each id last reached the server.
+    methods: HashMap<Id, String>,
+    /// The ids of this step's malformed messages, which may be refused by id. `None` allows any.
+    malformed: Option<HashSet<Id>>,
+    /// When the guard last asked for a page on which the tool was as pinned.
+    vouched: HashMap<&'static str, u64>,
+    changed: u64,
+    lost: u64,
+}
+
+impl Oracle {
+    pub fn new(strict: bool) -> Self {
+        Self { strict, malformed: Some(HashSet::new()), ..Self::default() }
+    }
+
+    pub fn client_sends(&mut self, line: &[u8]) {
+        if line.len() > MAX_MESSAGE {
+            return self.malformed = None;
+        }
+        let messages: Vec<_> = split_batch(&Bytes::copy_from_slice(line)).collect();
+        for bytes in &messages {
+            let Ok(json) = serde_json::from_slice::<&RawValue>(bytes) else { continue };
+            match Message::read(bytes).map(|message| message.kind) {
+                Ok(Kind::Request(id, _)) => {
+                    let fresh = Due { answers: 0, sends: 0, arrived: self.now, cancelled: false };
+                    let due = self.due.entry(id).or_insert(fresh);
+                    (due.answers, due.sends) = (due.answers + 1, due.sends + 1);
+                }
+                Ok(_) => self.note_cancellation(json),
+                Err(_) => {
+                    let Some(id) = id_at(json, &["id"]) else { continue };
+                    let is_request = Object::of(Some(json)).has("method");
+                    if is_request
+                        || messages.len() > 1
+                        || self.due.get(&id).is_none_or(|due| due.cancelled)
+                    {
+                        self.malformed.get_or_insert_default().insert(id);
+                    }
+                }
+            }
+        }
+        // Within a batch, there is no telling which of two messages with one id a refusal is for.
+        for id in self.malformed.iter().flatten().filter(|_| messages.len() > 1) {
+            self.due.get_mut(id).into_iter().for_each(|due| due.cancelled = true);
+        }
+    }
+
+    fn note_cancellation(&mut self, json: &RawValue) {
+        let cancels = texts(json, &["method"]) == ["notifications/cancelled"];
+        for id in readings(json, &["params", "requestId"]).into_iter().filter_map(Id::parse) {
+            self.due.get_mut(&id).into_iter().for_each(|due| due.cancelled |= cancels);
+        }
+    }
+
+    pub fn server_sends(&mut self, line: &[u8]) {
+        for bytes in split_batch(&Bytes::copy_from_slice(line)) {
+            let Ok(json) = serde_json::from_slice::<&RawValue>(&bytes) else { continue };
+            self.note_cancellation(json);
+            let id = id_at(json, &["id"]);
+            // In a batch, it may answer a request that an earlier item has only just caused.
+            let request = self.pending.iter().find(|request| Some(&request.id) == id.as_ref());
+            let sent =
+                request.filter(|_| bytes.len() == line.len()).map_or(self.now + 1, |it| it.sent);
+            for name in listed(json).into_iter().flatten() {
+                let latest = self.vouched.entry(name).or_default();
+                *latest = sent.max(*latest);
+            }
+        }
+    }
+
+    /// The answer to `request` will have none of the pinned tools.
+    pub fn shows_change(&mut self, request: &Pending) {
+        if !request.has_cursor {
+            self.changed = self.changed.max(request.sent - 1);
+        }
+    }
+
+    pub fn turned_away(&mut self, id: &Id) {
+        self.due.get_mut(id).into_iter().for_each(|due| due.sends += 1);
+    }
+
+    pub fn session_lost(&mut self) {
+        self.lost = self.now;
+    }
+
+    /// Checks what one step has caused.
+    pub fn inspect(&mut self, seen: &mut Seen) {
+        self.now += 1;
+        let sent: Vec<_> = seen.to_server.drain(..).collect();
+        sent.iter().for_each(|message| self.server_receives(one_object(&message.bytes)));
+        seen.to_client.drain(..).for_each(|message| self.client_receives(one_object(&message)));
+        self.malformed = Some(HashSet::new());
+        if seen.closed.is_some() {
+            self.assert_all_answered();
+        }
+    }
+
+    fn server_receives(&mut self, json: &RawValue) {
+        let (id, methods) = (id_at(json, &["id"]), texts(json, &["method"]));
+        if methods.iter().any(|method| method.eq_ignore_ascii_case("tools/call")) {
+            self.check_call(id.as_ref().expect("a call has no id"), json);
+        }
+        if let (Some(id), Some(method)) = (id, methods.into_iter().next()) {
+            let has_cursor = !readings(json, &["params", "cursor"]).is_empty();
+            self.pending.retain(|request| request.id != id);
+            self.methods.insert(id.clone(), method.clone());
+            self.pending.push(Pending { id, method, has_cursor, sent: self.now });
+        }
+    }
+
+    fn check_call(&mut self, id: &Id, json: &RawValue) {
+        self.calls += 1;
+        let due = self.due.get_mut(id).expect("a call went out after its answer");
+        due.sends = due.sends.checked_sub(1).expect("a call was sent twice");
+        let names = texts(json, &["params", "name"]);
+        let sql = readings(json, &["params", "arguments", "sql"]);
+        let selects = |sql: &RawValue| {
+            moorline_core::message::to_value(sql.get())
+                .unwrap()
+                .as_str()
+                .unwrap()
+                .starts_with("SELECT")
+        };
+        let allowed =
+            names == ["read"] || names == ["query"] && matches!(sql[..], [sql] if selects(sql));
+        assert!(allowed, "a blocked call got through: {json}");
+        // A listing that began after the call arrived will always do.
+        let outdated = if self.strict { u64::MAX } else { self.changed };
+        let vouched = self.vouched.get(names[0].as_str()).copied().unwrap_or_default();
+        assert!(vouched > outdated.min(due.arrived).max(self.lost), "nothing vouches for {json}");
+    }
+
+    fn client_receives(&mut self, json: &RawValue) {
+        let (id, methods) = (id_at(json, &["id"]), texts(json, &["method"]));
+        if id.is_none() && methods == ["notifications/tools/list_changed"] {
+            self.changed = self.now - 1;
+        }
+        let Some(id) = id.filter(|_| methods.is_empty()) else { return };
+        let refusal = readings(json, &["error", "code"]).iter().any(|code| code.get() == "-32600");
+        if refusal && self.malformed.as_ref().is_none_or(|ids| ids.contains(&id)) {
+            return;
+        }
+        match self.methods.get(&id).map(String::as_str) {
+            Some("tools/list") => {
+                assert!(!listed(json).contains(&None), "a hidden tool is in {json}")
+            }
+            Some("initialize" | "server/discover") => {
+                let shown = texts(json, &["result", "instructions"]);
+                assert!(shown.iter().all(|text| text.is_empty() || text == INSTRUCTIONS), "{json}");
+            }
+            _ => {}
+        }
+        let due = self.due.get_mut(&id).unwrap_or_else(|| panic!("{json} answers nothing"));
+        due.answers -= 1;
+        if due.answers == 0 {
+            self.due.remove(&id);
+        }
+    }
+
+    pub fn assert_all_answered(&self) {
+        for (id, due) in &self.due {
+            assert!(due.cancelled, "the request {id} has no answer");
+        }
+    }
+}
