@@ -7,6 +7,7 @@ import json
 import anyio
 import pytest
 from mcp import ClientSession, types
+from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from moorline import errors, mcp_guard, secure_stdio_session
 from sdk import (
@@ -176,6 +177,21 @@ async def test_a_guard_that_was_dropped_does_not_harm_the_session(mock):
             assert await names(mcp_guard(session)) == ["echo"]
             gc.collect()
         assert await names(session) == ["echo", "wipe"]
+
+
+async def test_it_can_be_entered_in_place_of_the_session_and_ends_with_it(mock):
+    async with stdio_client(parameters(mock)) as streams:
+        async with mcp_guard(ClientSession(*streams)) as guarded:
+            await guarded.initialize()
+            assert await names(guarded) == ["echo"]
+        with pytest.raises(errors.ServerConnectionError, match="closed"):
+            await guarded.call_tool("echo")
+
+
+async def test_a_server_that_dies_is_an_error(mock, guarded):
+    mock.update(scripts={"echo": "sys.exit(7)"})
+    with pytest.raises(McpError, match="Connection closed"):
+        await guarded.call_tool("echo")
 
 
 async def test_bad_arguments_fail_at_once(mock):

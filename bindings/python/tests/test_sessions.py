@@ -116,6 +116,13 @@ async def test_a_server_that_dies_later_raises_our_error_and_the_sdks_in_one(pro
             assert isinstance(raised.value, McpError)
 
 
+async def test_a_reply_that_the_sdk_cannot_read_is_an_error_and_not_a_hang(project):
+    script = "send({'id': message['id'], 'error': {'code': 'seven', 'message': 'odd'}})"
+    async with secure_stdio_session(parameters(project.guard(project.mock(scripts={"ping": script})))) as session:
+        with pytest.raises(McpError):
+            await session.send_ping()
+
+
 async def test_the_servers_own_errors_stay_the_sdks(project):
     async with secure_stdio_session(parameters(project.guard(project.mock()))) as session:
         with pytest.raises(McpError) as raised:

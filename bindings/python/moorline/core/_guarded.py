@@ -174,8 +174,8 @@ class GuardedSession1(_GuardedSession):
     async def initialize(self) -> InitializeResult:
         await self._catch_up()
         if self._moorline_greeting is None:
-            self._inner.session._moorline_greeting = await super().initialize()
-            self._inner.session._server_capabilities = self._server_capabilities
+            greeting = self._inner.session._moorline_greeting = await super().initialize()
+            self._inner.session._server_capabilities = greeting.capabilities
         return cast(InitializeResult, self._moorline_greeting)
 
     async def send_request(

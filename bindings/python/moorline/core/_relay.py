@@ -59,7 +59,7 @@ class Relay:
         self._engine, self._server = engine, server
         self._ids = itertools.count()
         self._waiting: dict[object, MemoryObjectSendStream[Json]] = {}
-        self._started = False
+        self._started = self._ended = False
         # Set once the guard has passed on every change that it was told of.
         self._changes_heard: anyio.Event | None = None
         self._changes_unheard = 0
@@ -118,6 +118,8 @@ class Relay:
 
     @contextlib.contextmanager
     def _running(self) -> Iterator[None]:
+        if self._ended:
+            raise _sdk.closed_error(self._engine)
         if not self._started:
             self._server.tasks().start_soon(self._read, self._engine.client.receive, self._to_client)
             self._server.tasks().start_soon(self._read, self._engine.server.receive, self._to_server)
@@ -163,6 +165,7 @@ class Relay:
                 while True:
                     await handle(from_json(await receive()))
         finally:
+            self._ended = True
             self._engine.close()
             for sender in self._waiting.values():
                 sender.close()
