@@ -13,6 +13,7 @@ use moorline_core::{Error, Result};
 use url::{Host, Url};
 
 use super::memory;
+use crate::open::blocking;
 use crate::transport::Context;
 
 /// How one connection reaches its host.
@@ -149,9 +150,7 @@ impl Hosts {
             }
             Ok(pinned)
         };
-        tokio::task::spawn_blocking(check)
-            .await
-            .map_err(|error| Error::Connection(error.to_string()))?
+        blocking(check).await
     }
 
     async fn look_up(&self, url: &Url) -> io::Result<Vec<IpAddr>> {

@@ -19,6 +19,7 @@ use tokio_rustls::TlsConnector;
 
 use super::dial::Stream;
 use super::root_cause;
+use crate::open::blocking;
 
 const HANDSHAKE: Duration = Duration::from_secs(15);
 
@@ -48,8 +49,7 @@ impl Tls {
             if peer == Peer::Other {
                 (binding.client_cert, binding.pin_spki) = (None, Vec::new());
             }
-            let loading = tokio::task::spawn_blocking(|| configure(binding));
-            loading.await.map_err(|error| Error::Connection(error.to_string()))?
+            blocking(|| configure(binding)).await
         })
         .await
     }

@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use url::Url;
 
+use crate::open::blocking;
 use crate::store::Transaction;
 
 const FORMAT: u32 = 1;
@@ -112,7 +113,10 @@ impl GrantFile {
     /// Waits until no other process is changing the grant, and reads it.
     pub async fn lock(&self) -> Result<(Locked, Option<Grant>)> {
         let path = self.0.clone();
-        let transaction = blocking(&self.0, move || Transaction::begin_private(&path)).await?;
+        let transaction = blocking(move || {
+            Transaction::begin_private(&path).map_err(|error| unusable(&path, error))
+        })
+        .await?;
         Ok((Locked { path: self.0.clone(), transaction }, self.read()?))
     }
 }
@@ -125,8 +129,12 @@ pub(super) struct Locked {
 
 impl Locked {
     pub async fn write(self, grant: &Grant) -> Result<()> {
-        let content = serde_json::to_vec_pretty(&Versioned { version: FORMAT, grant });
-        blocking(&self.path, move || self.transaction.commit(&content?)).await
+        let content = serde_json::to_vec_pretty(&Versioned { version: FORMAT, grant })
+            .map_err(|error| unusable(&self.path, error))?;
+        blocking(move || {
+            self.transaction.commit(&content).map_err(|error| unusable(&self.path, error))
+        })
+        .await
     }
 }
 
@@ -159,16 +167,6 @@ fn folder(state_dir: &Path, entry: &str, url: Option<&Url>) -> PathBuf {
 
 fn digest(text: &str) -> String {
     Sha256::digest(text).iter().take(16).map(|byte| format!("{byte:02x}")).collect()
-}
-
-async fn blocking<T: Send + 'static>(
-    path: &Path,
-    work: impl FnOnce() -> std::io::Result<T> + Send + 'static,
-) -> Result<T> {
-    tokio::task::spawn_blocking(work)
-        .await
-        .unwrap_or_else(|error| Err(error.into()))
-        .map_err(|error| unusable(path, error))
 }
 
 fn unusable(path: &Path, why: impl Display) -> Error {

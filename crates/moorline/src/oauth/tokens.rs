@@ -222,9 +222,10 @@ impl Tokens {
     }
 
     pub async fn log_in(&mut self, authority: Authority) -> Result<()> {
+        let ended = || Error::Connection("the session ended during the login.".to_owned());
         let grant = tokio::select! {
             grant = authority.log_in(self.grant.as_ref()) => grant?,
-            _ = self.session.wait_for(|_| false) => return Err(Error::Connection("the session ended during the login.".to_owned())),
+            _ = self.session.wait_for(|_| false) => return Err(ended()),
         };
         self.file.lock().await?.0.write(self.grant.insert(grant)).await
     }

@@ -52,7 +52,7 @@ pub(super) async fn run(server: Arc<Server>, outgoing: mpsc::Receiver<Outgoing>)
         exchanges.start(message, |message, hold| session.exchange(message, hold)).await;
     }
     exchanges.finish().await;
-    drop(listener);
+    listener.shutdown().await;
     let _ = timeout(GRACE, session.end()).await;
 }
 
