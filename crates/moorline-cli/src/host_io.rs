@@ -2,8 +2,8 @@
 
 use tokio::io::{AsyncRead, AsyncWrite};
 
-pub type Input = Box<dyn AsyncRead + Unpin>;
-pub type Output = Box<dyn AsyncWrite + Unpin>;
+pub type Input = Box<dyn AsyncRead + Unpin + Send>;
+pub type Output = Box<dyn AsyncWrite + Unpin + Send>;
 
 #[cfg(unix)]
 pub use unix::{Streams, has_hung_up, told_to_stop};

@@ -46,7 +46,10 @@ pub fn main(args: impl IntoIterator<Item = OsString>, program: PathBuf) -> u8 {
 
 async fn dispatch(command: Subcommand, program: PathBuf) -> Outcome {
     match command {
-        Subcommand::Run(args) => commands::run::run(args).await,
+        // As a task, it is woken without the extra trip to the kernel that the main future costs.
+        Subcommand::Run(args) => {
+            tokio::spawn(commands::run::run(args)).await.unwrap_or(Ok(Exit::Failed))
+        }
         Subcommand::Init(args) => commands::init::init(args, &program).await,
         Subcommand::Unwrap(args) => commands::unwrap::unwrap(&args),
         Subcommand::Status(args) => commands::status::status(&args),

@@ -190,6 +190,16 @@ fn a_url_matches_within_its_binding() {
 }
 
 #[test]
+fn a_key_in_a_path_is_not_shown() {
+    let servers = "  api: {transport: {type: http, url: 'https://a.test/s'}}";
+    for key in ["Zk81hunter2Qm4xT7aa90", "123e4567-e89b-12d3-a456-426614174000"] {
+        let target = Target::Http(format!("https://a.test/t/{key}/mcp").into());
+        assert_eq!(target.describe().unwrap(), "https://a.test/t/.../mcp");
+        assert!(!open(servers, target, None).err().unwrap().message().contains(key));
+    }
+}
+
+#[test]
 fn the_policy_has_the_last_word_on_headers_and_pinning() {
     let dial = |keys: &str, remote| match open(
         &format!("  a: {{transport: {{type: sse, {keys}}}}}"),

@@ -1,5 +1,6 @@
 //! The library as a Rust program uses it, against the mock server of the end-to-end tests.
-#![cfg(all(test, unix))]
+#![cfg(test)]
+#![cfg(unix)]
 
 use std::path::PathBuf;
 use std::process::Stdio;

@@ -40,15 +40,10 @@ pub fn looks_random(text: &str, length: usize) -> bool {
     static ISSUED: LazyLock<Regex> = LazyLock::new(|| {
         pattern(concat!(
             r"^(sk|[sr]k_(live|test)|gh[pousr]|github_pat|glpat|xox[a-z]|xapp|hf|sbp|ntn|tvly|lin_api|figd|npm)[-_].{8,}",
-            r"|^(AKIA|ASIA|AIza|eyJ).{12,}|[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}",
+            r"|^(AKIA|ASIA|AIza|eyJ).{12,}",
         ))
     });
-    let mixed = |run: &str| {
-        let capitals = run.chars().filter(char::is_ascii_uppercase).count();
-        let has_digit = run.contains(|c: char| c.is_ascii_digit());
-        run.len() >= length && (has_digit || (run.len() / 3..run.len()).contains(&capitals))
-    };
-    ISSUED.is_match(text) || text.split(|c: char| !c.is_ascii_alphanumeric()).any(mixed)
+    ISSUED.is_match(text) || moorline_core::text::looks_random(text, length)
 }
 
 /// The parts of `argument` that look like a secret, given the argument before it.

@@ -222,7 +222,7 @@ impl Guard {
                 self.greeting_failed(&open, |id| reply::failure(id, error));
             }
             Purpose::Page(listing) => {
-                self.listing_failed(*listing, error.message(), |id| reply::failure(id, error))
+                self.listing_failed(*listing, &error.to_string(), |id| reply::failure(id, error))
             }
             _ => self.fail(id, error),
         }

@@ -118,8 +118,9 @@ pub fn items(json: &[u8], most: usize) -> Option<Vec<&RawValue>> {
 
 /// `text` without differences of case, Unicode's included: `ſ` is `s`, and the Kelvin sign is `k`.
 pub fn fold_case(text: &str) -> Cow<'_, str> {
-    if text.bytes().all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase()) {
-        return Cow::Borrowed(text);
+    if text.is_ascii() {
+        let is_lower = !text.bytes().any(|byte| byte.is_ascii_uppercase());
+        return if is_lower { text.into() } else { text.to_ascii_lowercase().into() };
     }
     Cow::Owned(
         text.replace('İ', "i")
@@ -148,19 +149,19 @@ pub fn scan(json: &str, most: usize) -> Result<(), String> {
     let bytes = json.as_bytes();
     let (mut keys, mut starts): (Vec<Cow<'_, str>>, Vec<usize>) =
         (Vec::with_capacity(16), Vec::new());
-    let (mut at, mut last_string) = (0, "");
+    let (mut at, mut last_string) = (0, 0..0);
     while let Some(byte) = bytes.get(at) {
         match byte {
             b'"' => {
-                let end = end_of_string(bytes, at + 1);
-                (last_string, at) = (json.get(at..=end).unwrap_or_default(), end);
+                last_string = at + 1..end_of_string(bytes, at + 1);
+                at = last_string.end;
             }
-            b':' if last_string.contains('\\') => {
-                keys.push(
-                    serde_json::from_str(last_string).map_err(|_| "a key is not valid Unicode")?,
-                );
-            }
-            b':' => keys.push(last_string.trim_matches('"').into()),
+            b':' => keys.push(match json.get(last_string.clone()).unwrap_or_default() {
+                key if key.bytes().all(|byte| byte != b'\\') => key.into(),
+                key => serde_json::from_str(&format!("\"{key}\""))
+                    .map(Cow::Owned)
+                    .map_err(|_| "a key is not valid Unicode")?,
+            }),
             b'{' | b'[' if starts.len() == most => {
                 return Err(format!("it is nested more than {most} levels deep"));
             }

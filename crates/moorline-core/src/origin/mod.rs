@@ -146,7 +146,7 @@ pub fn admit(
     })?;
     let origin = display_url(&url);
     let entry = select(policy, named, &origin, |binding| remote::fit(&url, kind, binding))?;
-    let identity = Identity::new(policy, entry, origin.clone(), &origin);
+    let identity = Identity::new(policy, entry, origin, &url[..url::Position::AfterPath]);
     let approved = remote.approve(url, kind, entry, identity.key(), surroundings)?;
     Ok((identity, Approved::Url(Box::new(approved))))
 }

@@ -6,7 +6,7 @@ use url::Url;
 
 use super::{Fit, Surroundings, differs};
 use crate::policy::{Binding, Entry, RemoteBinding, RemoteKind};
-use crate::text::quote;
+use crate::text::{looks_random, quote};
 use crate::{Error, Result};
 
 /// A server to reach by URL.
@@ -165,7 +165,11 @@ fn fit_url(url: &Url, bound: &Url) -> Fit {
     else {
         return differs(
             3,
-            format!("the path must be {} or below it, and is {}", quote(&prefix), quote(&path)),
+            format!(
+                "the path must be {} or below it, and is {}",
+                quote(&display_path(&prefix)),
+                quote(&display_path(&path))
+            ),
         );
     };
     // A server or gateway may decode once more, or strip `;parameters`, before it resolves dots.
@@ -175,7 +179,7 @@ fn fit_url(url: &Url, bound: &Url) -> Fit {
             4,
             format!(
                 "the path has an encoded `/`, `\\` or dot segment that could leave {}",
-                quote(&prefix)
+                quote(&display_path(&prefix))
             ),
         );
     }
@@ -259,7 +263,13 @@ impl ApprovedUrl {
     }
 }
 
-/// `url` without the parts that may hold a secret: user-info, query and fragment.
+/// `url` without what may be a secret: user-info, query, fragment, and path segments that look like keys.
 pub fn display_url(url: &Url) -> String {
-    format!("{}{}", url.origin().ascii_serialization(), url.path())
+    format!("{}{}", url.origin().ascii_serialization(), display_path(url.path()))
+}
+
+fn display_path(path: &str) -> String {
+    let segments =
+        path.split('/').map(|segment| if looks_random(segment, 16) { "..." } else { segment });
+    segments.collect::<Vec<_>>().join("/")
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::environment::{self, Environment};
 use super::{Fit, Surroundings, differs};
 use crate::policy::{Argument, Binding, Entry, Policy, StdioBinding};
-use crate::text::quote;
+use crate::text::{looks_random, quote};
 use crate::{Error, Result};
 
 /// A server to start as a child process.
@@ -74,7 +74,7 @@ impl Command {
             .position(|arg| !arg.starts_with('-'))
             .map_or(self.args.len(), |at| at + 1);
         let shown = (0..subject).map(|at| self.shown(at));
-        let more = (subject < self.args.len()).then(|| "…".to_owned());
+        let more = (subject < self.args.len()).then(|| "...".to_owned());
         std::iter::once(self.program.clone()).chain(shown).chain(more).collect::<Vec<_>>().join(" ")
     }
 
@@ -86,7 +86,7 @@ impl Command {
         self.args.get(at).map(|argument| self.shown_as(at, argument)).unwrap_or_default()
     }
 
-    /// `argument`, in the place `at`, with `…` for a value that may be a secret.
+    /// `argument`, in the place `at`, with `...` for a value that may be a secret.
     fn shown_as(&self, at: usize, argument: &str) -> String {
         let sensitive = |name: &str| {
             let name = name.to_lowercase();
@@ -95,23 +95,22 @@ impl Command {
                 .any(|word| name.contains(word))
         };
         let plain = |value: &str| {
-            let random = |run: &str| run.len() >= 16 && run.contains(|c: char| c.is_ascii_digit());
             let credentials = value.contains(':') && value.contains(['@', ' ']);
-            !credentials
-                && !value.contains(['?', '=', '{'])
-                && !value.split(|c: char| !c.is_alphanumeric()).any(random)
+            !credentials && !value.contains(['?', '=', '{']) && !looks_random(value, 16)
         };
         let flag = at
             .checked_sub(1)
             .and_then(|before| self.args.get(before))
             .filter(|flag| flag.starts_with('-'));
         match argument.split_once('=') {
-            _ if flag.is_some_and(|flag| !flag.contains('=') && sensitive(flag)) => "…".to_owned(),
-            Some((name, _)) if !plain(name) => "…".to_owned(),
-            Some((name, value)) if sensitive(name) || !name.starts_with('-') || !plain(value) => {
-                format!("{name}=…")
+            _ if flag.is_some_and(|flag| !flag.contains('=') && sensitive(flag)) => {
+                "...".to_owned()
             }
-            None if !plain(argument) => "…".to_owned(),
+            Some((name, _)) if !plain(name) => "...".to_owned(),
+            Some((name, value)) if sensitive(name) || !name.starts_with('-') || !plain(value) => {
+                format!("{name}=...")
+            }
+            None if !plain(argument) => "...".to_owned(),
             _ => argument.to_owned(),
         }
     }

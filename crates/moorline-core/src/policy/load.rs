@@ -156,13 +156,12 @@ impl Loader<'_> {
                     .ok()
             });
         let action = self.action(Some(&rule.action));
-        Rule {
-            line: rule.name.place.line(),
-            name: rule.name.value,
-            action,
-            condition,
-            reason: rule.reason,
-        }
+        let (name, line) = (rule.name.value, rule.name.place.line());
+        let reason = rule.reason.unwrap_or_else(|| {
+            let when = if condition.is_some() { " when its condition holds" } else { "" };
+            format!("the rule {} on line {line} says {}{when}", text::quote(&name), action.as_str())
+        });
+        Rule { name, line, action, condition, reason }
     }
 
     fn action(&mut self, word: Option<&Text>) -> Action {

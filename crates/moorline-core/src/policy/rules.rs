@@ -21,8 +21,8 @@ pub struct Rule {
     pub action: Action,
     /// What must also be true of the arguments.
     pub condition: Option<Condition>,
-    /// The policy's explanation.
-    pub reason: Option<String>,
+    /// The policy's explanation, or else where the rule stands.
+    pub reason: String,
 }
 
 /// An entry's rules, indexed so that rules for other tools cost nothing.
@@ -50,16 +50,7 @@ impl Verdict {
     }
 
     fn by_rule(rule: &Rule) -> Self {
-        let reason = rule.reason.clone().unwrap_or_else(|| {
-            let when = if rule.condition.is_some() { " when its condition holds" } else { "" };
-            format!(
-                "the rule {} on line {} says {}{when}",
-                text::quote(&rule.name),
-                rule.line,
-                rule.action.as_str()
-            )
-        });
-        Self::new(rule.action, &rule.name, reason)
+        Self::new(rule.action, &rule.name, &rule.reason)
     }
 
     fn by_default(action: Action, near_miss: Option<String>) -> Self {

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use http::StatusCode;
-use moorline_core::origin::display_url;
 use moorline_core::policy::OAuth;
 use moorline_core::route::oauth_url;
 use moorline_core::{Error, Result};
@@ -15,6 +14,7 @@ use rmcp::transport::auth::{
 use super::grant::Grant;
 use super::wire::Wire;
 use crate::net::Client;
+use url::Position;
 
 pub(super) struct Authority {
     pub manager: AuthorizationManager,
@@ -33,7 +33,7 @@ impl Authority {
         let wire = Arc::new(Wire::new(client.clone()));
         let settings = client.approved().binding().oauth.clone().unwrap_or_default();
         // The URL is sent on as the `resource`, so it goes without its query.
-        let server = display_url(client.approved().url());
+        let server = client.approved().url()[..Position::AfterPath].to_owned();
         let mut manager = manager(&wire, &server, settings.issuer.as_deref()).await?;
         let found = match manager.resolve_metadata_from_challenge(challenge.as_deref()).await {
             Err(AuthError::AuthorizationServersUnavailable {
@@ -82,8 +82,10 @@ impl Authority {
     /// `grant` with new tokens, or with none if they are no longer honoured.
     pub async fn refresh(&mut self, grant: &Grant) -> Result<Grant> {
         let approved = self.wire.client.approved();
-        let mut client =
-            OAuthClientConfig::new(&grant.credentials.client_id, display_url(approved.url()));
+        let mut client = OAuthClientConfig::new(
+            &grant.credentials.client_id,
+            &approved.url()[..Position::AfterPath],
+        );
         client.client_secret =
             approved.client_secret().map(str::to_owned).or_else(|| grant.client_secret.clone());
         self.manager.configure_client(client).map_err(|error| self.wire.explain(error))?;

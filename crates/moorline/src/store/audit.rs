@@ -126,8 +126,10 @@ impl Auditor {
             reason: Cow::from(&verdict.reason),
             agent_id: self.agent_id.as_deref().map(Cow::from),
         };
-        let json = serde_json::to_string(&record).unwrap_or_default() + "\n";
-        if json.is_ascii() { json } else { text::visible_json(&json).into_owned() }
+        let mut json = Vec::with_capacity(512);
+        let _ = serde_json::to_writer(&mut json, &record);
+        json.push(b'\n');
+        text::visible_json(std::str::from_utf8(&json).unwrap_or_default()).into_owned()
     }
 }
 

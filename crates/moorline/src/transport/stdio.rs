@@ -1,15 +1,18 @@
 //! A server that is a child process.
 
+use std::pin::Pin;
 use std::process::{ExitStatus, Stdio};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use bytes::Bytes;
 use moorline_core::message::{Outgoing, ServerEvent};
 use moorline_core::origin::ApprovedCommand;
 use moorline_core::text;
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncRead, AsyncWriteExt};
 use tokio::process::ChildStdin;
-use tokio::sync::{Notify, mpsc, watch};
+use tokio::sync::{mpsc, watch};
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
@@ -39,59 +42,70 @@ pub(crate) async fn open_stdio(
     Ok(tokio::spawn(run(tree, pipes, max_message, port)))
 }
 
+/// Looks after the process. Each of its streams has a task of its own, so that a message wakes no more
+/// than it must.
 async fn run(
     mut tree: ProcessTree,
     pipes: Pipes,
     max_message: usize,
     Port { outgoing, events }: Port,
 ) {
-    let (ended, spoke, output_closed) =
-        (watch::Sender::new(false), AtomicBool::new(false), Notify::new());
-    let quiet_after_end = async || {
-        let _ = ended.subscribe().wait_for(|ended| *ended).await;
-        sleep(LAST_OUTPUT).await;
-    };
-    let supervise = async {
-        let exit = async {
-            // A launcher may leave its child to do the talking.
-            if tree.wait().await.is_some_and(|status| status.success())
-                && !spoke.load(Ordering::Relaxed)
-            {
-                std::future::pending::<()>().await;
-            }
-        };
-        tokio::select! {
-            biased;
-            () = write(pipes.stdin, outgoing) => {}
-            () = output_closed.notified() => {}
-            () = exit => {}
+    let (ended, spoke) = (watch::Sender::new(false), Arc::new(AtomicBool::new(false)));
+    let mut errors = Output::new(pipes.stderr, stderr::MAX_LINE, &ended);
+    let errors = tokio::spawn(async move {
+        while let Some(line) = errors.next().await {
+            stderr::relay(&line).await;
         }
-        let status = timeout(GRACE, tree.wait()).await.ok().flatten();
-        tree.end().await;
-        ended.send_replace(true);
-        status
-    };
-    let read = async {
-        let mut lines = Lines::new(pipes.stdout, max_message);
-        while let Some(line) =
-            tokio::select! { biased; line = lines.next() => line, () = quiet_after_end() => None }
+    });
+    let mut output = Output::new(pipes.stdout, max_message, &ended);
+    let (messages, has_spoken) = (events.clone(), spoke.clone());
+    let mut reader = tokio::spawn(async move {
+        while let Some(line) = output.next().await {
+            has_spoken.store(true, Ordering::Relaxed);
+            let _ = messages.send(ServerEvent::Message(line)).await;
+        }
+    });
+    let mut writer = tokio::spawn(write(pipes.stdin, outgoing));
+
+    let exit = async {
+        // A launcher may leave its child to do the talking.
+        if tree.wait().await.is_some_and(|status| status.success())
+            && !spoke.load(Ordering::Relaxed)
         {
-            spoke.store(true, Ordering::Relaxed);
-            let _ = events.send(ServerEvent::Message(line)).await;
+            std::future::pending::<()>().await;
         }
-        output_closed.notify_one();
     };
-    let relay_stderr = async {
-        let relay = async {
-            let mut lines = Lines::new(pipes.stderr, stderr::MAX_LINE);
-            while let Some(line) = lines.next().await {
-                stderr::relay(&line).await;
-            }
-        };
-        tokio::select! { () = relay => {}, () = quiet_after_end() => {} }
-    };
-    let (status, (), ()) = tokio::join!(supervise, read, relay_stderr);
+    tokio::select! { _ = &mut writer => {}, _ = &mut reader => {}, () = exit => {} }
+    writer.abort();
+    let status = timeout(GRACE, tree.wait()).await.ok().flatten();
+    tree.end().await;
+    ended.send_replace(true);
+    if !reader.is_finished() {
+        let _ = reader.await;
+    }
+    let _ = timeout(LAST_OUTPUT, errors).await;
     let _ = events.send(ServerEvent::Closed(gone(status))).await;
+}
+
+/// The lines of one of the server's streams, until it closes or falls silent after the server's end.
+struct Output<R> {
+    lines: Lines<R>,
+    ended: Option<Pin<Box<dyn Future<Output = ()> + Send>>>,
+}
+
+impl<R: AsyncRead + Unpin> Output<R> {
+    fn new(stream: R, limit: usize, ended: &watch::Sender<bool>) -> Self {
+        let mut ended = ended.subscribe();
+        let ended = Box::pin(async move { drop(ended.changed().await) });
+        Self { lines: Lines::new(stream, limit), ended: Some(ended) }
+    }
+
+    async fn next(&mut self) -> Option<Bytes> {
+        if let Some(ended) = &mut self.ended {
+            tokio::select! { biased; line = self.lines.next() => return line, () = ended => self.ended = None }
+        }
+        timeout(LAST_OUTPUT, self.lines.next()).await.ok()?
+    }
 }
 
 /// Writes until the guard or the server closes its end.
