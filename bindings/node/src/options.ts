@@ -49,9 +49,9 @@ export interface RemoteServer {
   url: string | URL;
 }
 
-/** @internal What `native/request.rs` takes. */
-export type Origin = ReturnType<typeof stdioOrigin | typeof remoteOrigin>;
 /** @internal */
+type Origin = ReturnType<typeof stdioOrigin | typeof remoteOrigin>;
+/** @internal What `native/request.rs` takes. */
 export type Request = ReturnType<typeof settings> & { origin: Origin | undefined; detached: boolean };
 
 type Kind = readonly [description: string, accepts: (value: unknown) => boolean];
@@ -144,7 +144,7 @@ export function expand<T extends GuardOptions>(options: T | Path, surplus: unkno
 }
 
 /** @internal */
-export function settings(options: GuardOptions) {
+function settings(options: GuardOptions) {
   const stateDir = options.stateDir ?? process.env.MOORLINE_STATE_DIR;
   return {
     ...options,
@@ -158,13 +158,13 @@ export function settings(options: GuardOptions) {
 }
 
 /** @internal */
-export function stdioOrigin({ command, args = [], env, cwd }: StdioServer) {
+function stdioOrigin({ command, args = [], env, cwd }: StdioServer) {
   const inherited = Object.fromEntries(INHERITED.split(/\s+/).map((name) => [name, process.env[name]]));
   return { command, args: [...args], env: defined({ ...inherited, ...env }), cwd: cwd ? toPath(cwd) : undefined };
 }
 
 /** @internal */
-export function remoteOrigin({ type, url }: RemoteServer, { headers = {}, pinDns = true }: RemoteOptions) {
+function remoteOrigin({ type, url }: RemoteServer, { headers = {}, pinDns = true }: RemoteOptions) {
   const table = headers instanceof Headers ? Object.fromEntries(headers) : defined(headers);
   return { url: `${url}`, sse: type === "sse", headers: table, pinDns };
 }
