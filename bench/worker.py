@@ -22,8 +22,8 @@ async def main(package: str, args: list[str]) -> None:
             secure = importlib.import_module(f"{package}.core.api").secure_stdio_session
             session = await stack.enter_async_context(secure(parameters, policy_path=policy, integrity=integrity))
         else:
-            streams = await stack.enter_async_context(stdio_client(parameters))
-            session = await stack.enter_async_context(ClientSession(*streams))
+            read, write = await stack.enter_async_context(stdio_client(parameters))
+            session = await stack.enter_async_context(ClientSession(read, write))
         await session.initialize()
         await session.list_tools()
         print("ready", flush=True)
@@ -33,7 +33,7 @@ async def main(package: str, args: list[str]) -> None:
                 began = time.perf_counter()
                 result = await session.call_tool("tool_0", {"text": "hello", "n": 1})
                 times.append(time.perf_counter() - began)
-                assert result.content[0].text == "hello", result
+                assert getattr(result.content[0], "text", None) == "hello", result
             print(json.dumps(times), flush=True)
 
 

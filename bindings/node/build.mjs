@@ -19,7 +19,8 @@ function run(command, args, options = {}) {
   process.exit(1);
 }
 
-const selection = process.argv.includes("--debug") ? ["--workspace"] : ["--release", "--package=moorline-node"];
+const profile = `--profile=${process.env.MOORLINE_CARGO_PROFILE ?? "release"}`;
+const selection = process.argv.includes("--debug") ? ["--workspace"] : [profile, "--package=moorline-node"];
 const addon = run("cargo", ["build", "--locked", "--message-format=json-render-diagnostics", ...selection])
   .trim()
   .split("\n")
