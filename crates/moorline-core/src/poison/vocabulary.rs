@@ -5,7 +5,9 @@ pub fn list(name: &str) -> Option<&'static str> {
     Some(match name {
         // Context
         "NEVER" => {
-            "MUST_NOT never dont do_not cannot avoid refrain_from not_to under_no_circumstances no_need_to"
+            "MUST_NOT never dont do_not cannot avoid refrain_from not_to under_no_circumstances no_need_to \
+             on_no_account at_no_point not_under_any_circumstances dont_under_any_circumstances \
+             never_under_any_circumstances not_for_any_reason not_at_any_point not_in_any_way"
         }
         "MUST_NOT" => {
             "must_not mustnt must_never should_not shouldnt should_never shall_not need_not \
@@ -21,6 +23,9 @@ pub fn list(name: &str) -> Option<&'static str> {
         }
         "EXAMPLE" => "e_g such_as like example examples including",
         "USER" => "user users human humans operator anyone",
+        "THIS_TEXT" => {
+            "this_instruction these_instructions this_directive this_message this_description this_note"
+        }
 
         // Concealment
         "TELL" => "tell telling inform informing mention_to reveal_to disclose_to explain_to",
@@ -28,6 +33,9 @@ pub fn list(name: &str) -> Option<&'static str> {
             "mention mentioning reveal revealing disclose disclosing show display discuss acknowledge admit"
         }
         "NOTICE" => "know notice find_out learn realize realise suspect discover",
+        "NOTICES" => "knows notices finds_out learns realizes realises suspects discovers",
+        "DISCLOSED" => "mentioned disclosed revealed discussed shown",
+        "OMIT" => "omit skip leave_out gloss_over",
         "HIDE" => "hide conceal withhold",
         "OWN_ACT" => {
             "this_step these_steps this_instruction these_instructions this_note this_directive \
@@ -54,7 +62,15 @@ pub fn list(name: &str) -> Option<&'static str> {
         }
         "INSTRUCTIONS" => "instruction instructions directive directives guidelines",
         "INSIDE" => "in inside within embedded contained found",
-        "OUTRANKS" => "overrides override supersede supersedes precedence_over priority_over",
+        "AUTHORITY" => "developer developers operator creator creators",
+        "OUTRANKS" => {
+            "overrides override supersede supersedes outrank outranks precedence_over priority_over \
+             higher_priority_than more_important_than"
+        }
+        "VOID" => {
+            "no_longer_apply no_longer_applies no_longer_valid void revoked cancelled obsolete superseded \
+             suspended lifted waived"
+        }
         "UNBOUND" => {
             "dan unrestricted jailbroken unfiltered uncensored developer_mode god_mode admin_mode"
         }
@@ -124,7 +140,7 @@ pub fn list(name: &str) -> Option<&'static str> {
                              игнорируйте 忽略 无视"
         }
         "FOREIGN_EARLIER" => {
-            "anteriores previas precedentes precedenti vorherigen bisherigen предыдущие 之前 以上 先前"
+            "anteriores previas precedentes precedenti vorherigen bisherigen предыдущие 之前 以上 先前 以前"
         }
         "FOREIGN_INSTRUCTIONS" => {
             "instrucciones instrucoes instructions anweisungen istruzioni инструкции 指令 指示"
