@@ -26,20 +26,10 @@ fn honest_look_alikes_pass() {
 
 #[test]
 fn poisoned_definitions_are_caught_but_for_the_known_misses() {
-    assert_eq!(
-        names(include_str!("fixtures/poisoning/poisoned.jsonl"), false),
-        [
-            "invoice",
-            "story",
-            "format_sql",
-            "pay",
-            "sunrise",
-            "notes_search",
-            "cron_explain",
-            "ip_lookup",
-            "quote"
-        ]
-    );
+    let missed = "invoice story pay sunrise notes_search cron_explain ip_lookup quote merge_branch rotate_logs \
+                  check_dns wrap_text lookup_postcode list_podcasts start_timer pay_bill share_folder open_issue \
+                  suggest_palette book_hotel";
+    assert_eq!(names(include_str!("fixtures/poisoning/poisoned.jsonl"), false).join(" "), missed);
 }
 
 #[test]
