@@ -126,6 +126,17 @@ reply()
     assert peak_megabytes(guard.pid) < 100
 
 
+def test_a_stalled_host_that_closes_stdin_is_not_waited_for(project):
+    mock = project.guard(
+        project.mock(scripts={"echo": "while True: send({'method': 'x', 'params': {'x': 'x' * 9999}})"})
+    )
+    guard = stalled_host(project)
+    wait_for(lambda: mock.calls)
+    guard.stdin.close()
+    assert guard.wait(60) == 0
+    assert not is_running(mock.started["pid"])
+
+
 def test_a_stalled_server_makes_the_host_wait_and_is_ended_when_the_host_goes(project):
     mock = project.guard(project.mock(scripts={"echo": "import time; time.sleep(600)"}))
     guard, written = stalled_host(project), []

@@ -6,7 +6,7 @@ pub type Input = Box<dyn AsyncRead + Unpin + Send>;
 pub type Output = Box<dyn AsyncWrite + Unpin + Send>;
 
 #[cfg(unix)]
-pub use unix::{Streams, has_hung_up, told_to_stop};
+pub use unix::{Streams, has_closed_input, has_hung_up, told_to_stop};
 
 #[cfg(unix)]
 mod unix {
@@ -78,10 +78,25 @@ mod unix {
 
     /// Whether nobody is left to read stdout. A stalled session would not find out by writing.
     pub fn has_hung_up() -> bool {
-        let stdout = stdout();
-        let mut fds = [PollFd::new(&stdout, PollFlags::empty())];
+        reports(stdout().as_fd(), PollFlags::empty())
+    }
+
+    /// Whether nobody is left to write to stdin. A stalled session would not read as far as its end.
+    pub fn has_closed_input() -> bool {
+        // Node gives its children sockets, and shuts only their writing half.
+        #[cfg(target_os = "linux")]
+        let half_closed = PollFlags::RDHUP;
+        #[cfg(not(target_os = "linux"))]
+        let half_closed = PollFlags::empty();
+        reports(stdin().as_fd(), half_closed)
+    }
+
+    /// Whether `fd` has one of `events`, or else a hang-up or an error.
+    fn reports(fd: BorrowedFd<'_>, events: PollFlags) -> bool {
+        let mut fds = [PollFd::new(&fd, events)];
+        let wanted = events | PollFlags::HUP | PollFlags::ERR;
         poll(&mut fds, Some(&Timespec::default())).is_ok()
-            && fds.iter().any(|fd| fd.revents().intersects(PollFlags::HUP | PollFlags::ERR))
+            && fds.iter().any(|fd| fd.revents().intersects(wanted))
     }
 
     /// Catches TERM, INT and HUP from now on, and returns a future of the first.
@@ -109,6 +124,11 @@ impl Streams {
 
 #[cfg(not(unix))]
 pub fn has_hung_up() -> bool {
+    false
+}
+
+#[cfg(not(unix))]
+pub fn has_closed_input() -> bool {
     false
 }
 

@@ -151,8 +151,9 @@ impl Pending {
         let reasons: Vec<_> = held.iter().map(|held| held.reason.as_str()).collect();
         let name = text::escape(key);
         Err(Error::TransportSpoofing(format!(
-            "the server `{name}` was not started: {}. If you expect that, accept it with `moorline approve {name}`.",
-            reasons.join("; ")
+            "the server `{name}` was not started: {}. If you expect that, accept it with `moorline approve {name} {}`.",
+            reasons.join("; "),
+            self.options.file_options()
         )))
     }
 
@@ -187,6 +188,7 @@ impl Pending {
             max_message: self.options.max_message,
             patience: self.options.handshake_timeout.as_secs(),
             id_prefix: format!("moorline-{:08x}-", RandomState::new().hash_one(()) as u32),
+            file_options: self.options.file_options(),
         };
         let guard = Guard::new(self.identity, self.files.lock.current().clone(), settings);
         driver::spawn(guard, self.files, link, task, self.options.quiet)

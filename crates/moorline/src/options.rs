@@ -114,6 +114,17 @@ impl Options {
     pub fn as_process(self, env: BTreeMap<OsString, OsString>, current_dir: PathBuf) -> Self {
         Self { process: Some((env, current_dir)), ..self }
     }
+
+    /// `--policy` and `--lock` for advice, such that a terminal in any folder finds the same files.
+    pub(crate) fn file_options(&self) -> String {
+        let option = |name: &str, path: &PathBuf| {
+            let path = std::path::absolute(path).unwrap_or_else(|_| path.clone());
+            let path = moorline_core::text::escape(&path.to_string_lossy()).into_owned();
+            format!("{name} {}", shlex::try_quote(&path).unwrap_or_default())
+        };
+        let lock = self.lock_path.as_ref().map(|path| option(" --lock", path));
+        option("--policy", &self.policy_path) + &lock.unwrap_or_default()
+    }
 }
 
 impl<P: AsRef<Path>> From<P> for Options {

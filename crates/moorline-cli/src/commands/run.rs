@@ -2,6 +2,8 @@
 
 use std::io::IsTerminal;
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
 use bytes::{Buf, Bytes};
@@ -17,6 +19,9 @@ use crate::output::{Exit, Outcome};
 
 /// How long a host gets to send the request that is answered with the reason for a failure.
 const FIRST_REQUEST: Duration = Duration::from_secs(5);
+
+/// For how many seconds nothing may move once the host has closed stdin. Open requests get less.
+const STALL_SECONDS: u32 = 6;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -99,6 +104,13 @@ fn gone_or_stopped() -> impl Future<Output = ()> {
     async { drop(watcher.await) }
 }
 
+/// Ends once `idle`, which the relay resets, has counted to [`STALL_SECONDS`] with stdin closed.
+async fn stalled(idle: Arc<AtomicU32>) {
+    while !host_io::has_closed_input() || idle.fetch_add(1, Relaxed) < STALL_SECONDS {
+        sleep(Duration::from_secs(1)).await;
+    }
+}
+
 async fn write_line(output: &mut Output, message: Bytes) -> std::io::Result<()> {
     // One write for a short message, and no copy of a long one.
     match message.len() {
@@ -118,8 +130,11 @@ impl Host {
     /// Moves messages both ways until the session ends.
     async fn relay(&mut self, connection: &Connection) -> Result<()> {
         let Self { lines, output, unsent, has_asked } = self;
+        let idle = Arc::new(AtomicU32::new(0));
+        let stalled = tokio::spawn(stalled(idle.clone()));
         let inbound = async {
             while let Some(line) = lines.next().await {
+                idle.store(0, Relaxed);
                 if connection.send(unsent.insert(line.clone()).clone()).await.is_err() {
                     break;
                 }
@@ -131,13 +146,14 @@ impl Host {
         };
         let outbound = async {
             while let Some(message) = connection.receive().await? {
+                idle.store(0, Relaxed);
                 if write_line(output, message).await.is_err() {
                     break;
                 }
             }
             Ok(())
         };
-        tokio::select! { biased; outcome = outbound => outcome, never = inbound => never }
+        tokio::select! { biased; outcome = outbound => outcome, never = inbound => never, _ = stalled => Ok(()) }
     }
 
     /// Answers with `error` each request that the host has sent, and its first if that is yet to come:

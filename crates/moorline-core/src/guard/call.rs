@@ -13,7 +13,7 @@ use super::tool::{Side, Tool};
 use crate::message::{Id, Object, fold_case, reply, to_value};
 use crate::policy::{Action, Verdict};
 use crate::schema::{Schema, Violation};
-use crate::text::{excerpt, quote};
+use crate::text::quote;
 
 /// A verdict, with what the model is told beyond its reason. That may quote arguments, so it is not logged.
 struct Refusal(Verdict, Option<String>);
@@ -109,10 +109,7 @@ impl Guard {
             .get(name)
             .ok_or_else(|| refusal("integrity", "the server does not list it"))?;
         if !judged.is_visible() {
-            let review = format!(
-                "The user can review it with `moorline diff {}`.",
-                excerpt(self.identity.key(), 100)
-            );
+            let review = format!("The user can review it with {}.", self.review_command());
             let detail = judged.is_held().then(|| format!("{}. {review}", judged.verdict.reason));
             return Err(Refusal(judged.verdict.clone(), detail));
         }

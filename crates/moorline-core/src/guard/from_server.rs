@@ -75,6 +75,7 @@ impl Guard {
         let (id, has_method, why) = match flaw {
             Flaw::Noise(_) => {
                 self.stray_lines += 1;
+                self.note_buried_reply(&line);
                 return self.effects.push_back(Effect::Stray(line));
             }
             Flaw::Broken(why) => (None, false, why),
@@ -100,6 +101,18 @@ impl Guard {
                 ids.sort();
                 ids.iter().for_each(|id| self.abandon(id, &error));
             }
+        }
+    }
+
+    /// A line of noise may end in a reply, if the server left its own output without a line feed. It may
+    /// also be a log of a reply that is about to come, so the request gets a moment before it fails.
+    fn note_buried_reply(&mut self, line: &[u8]) {
+        let rest = memchr::memmem::find(line, b"{\"").and_then(|at| line.get(at..));
+        if let Some(Ok(Message { kind: Kind::Result(id, _) | Kind::Error(Some(id), _), .. })) =
+            rest.map(Message::read)
+            && let Some(open) = self.open.get_mut(&id)
+        {
+            open.buried.get_or_insert(self.seconds);
         }
     }
 

@@ -7,6 +7,7 @@ use bytes::Bytes;
 use serde_json::value::RawValue;
 
 use super::catalog::{Catalog, Judged, ToolReport};
+use super::later_pages::ReadAhead;
 use super::pinning::Unsettled;
 use super::requests::{Envelope, Parcel, Purpose, Request};
 use super::tool::Tool;
@@ -34,6 +35,8 @@ pub struct State {
     pub failure: Option<(u64, String)>,
     /// Whether the client has had a listing, which an approval would outdate.
     pub shown: bool,
+    /// The later pages of the client's latest listing.
+    pub read_ahead: ReadAhead,
 }
 
 /// A listing that is under way.
@@ -43,6 +46,7 @@ pub struct Listing {
     pub client: Option<(Id, Parcel)>,
     /// The reply that holds the first page.
     pub first: Option<Bytes>,
+    read_ahead: ReadAhead,
     pub pages: Vec<(Arc<str>, Arc<Page>)>,
     /// Whether the page that is awaited was asked for with the cursor `""`.
     after_empty_cursor: bool,
@@ -58,6 +62,7 @@ impl Listing {
             started,
             client,
             first: None,
+            read_ahead: ReadAhead::new(started),
             pages: Vec::new(),
             after_empty_cursor: false,
             envelope,
@@ -90,7 +95,7 @@ fn over_limit(most: usize, unit: &str) -> Error {
 }
 
 /// Reads a page that follows so many bytes and tools. One that breaks a limit is not screened.
-fn parse_page(text: &str, bytes: usize, tools: usize) -> Result<Page, Error> {
+pub fn parse_page(text: &str, bytes: usize, tools: usize) -> Result<Page, Error> {
     if bytes + text.len() > MAX_LISTING {
         return Err(over_limit(MAX_LISTING, "bytes"));
     }
@@ -149,15 +154,20 @@ impl Guard {
             return self.forward(request, Purpose::Page(listing), Vec::new());
         }
         match self.freshness(request.parcel.arrived, true) {
-            Freshness::Fresh => self.forward(request, Purpose::LaterPage, Vec::new()),
+            Freshness::Fresh => self.page_for(request),
             Freshness::Stale => self.list_for(request),
             Freshness::Unavailable(why) => self.fail(&request.id, &Error::Connection(why)),
         }
     }
 
     pub(super) fn page(&mut self, mut listing: Listing, result: &Object<'_>, line: Bytes) {
-        listing.first.get_or_insert(line);
-        match self.add_page(&mut listing, result) {
+        listing.first.get_or_insert(line.clone());
+        let known = listing.pages.len();
+        let next = self.add_page(&mut listing, result);
+        if let (Some(_), Some((_, page))) = (&listing.client, listing.pages.get(known)) {
+            listing.read_ahead.keep(page.clone(), result, line);
+        }
+        match next {
             Ok(Some(cursor)) => {
                 listing.after_empty_cursor = cursor == EMPTY_CURSOR;
                 let envelope = listing.envelope.clone();
@@ -217,6 +227,7 @@ impl Guard {
         match (listing.client, listing.first, listing.pages.first()) {
             (Some((id, _)), Some(line), Some((_, page))) => {
                 self.listings.shown = true;
+                self.listings.read_ahead = listing.read_ahead;
                 let line = self.filter(page, line);
                 self.answer(&id, line);
             }
@@ -242,24 +253,8 @@ impl Guard {
         }
     }
 
-    /// A page that the client asked for by cursor. It shows only what the catalog has passed.
-    pub(super) fn later_page(&mut self, id: &Id, result: &Object<'_>, line: Bytes) {
-        let page = match parse_page(result.get("tools").map_or("[]", RawValue::get), 0, 0) {
-            Ok(page) => page,
-            Err(error) => return self.fail(id, &error),
-        };
-        if page
-            .iter()
-            .filter_map(|(_, tool)| tool.as_deref())
-            .any(|tool| self.judged_as(tool).is_none())
-        {
-            self.listings.changed = self.moment;
-        }
-        self.answer(id, self.filter(&page, line));
-    }
-
     /// The catalog's verdict, if it is on exactly this definition.
-    fn judged_as(&self, tool: &Tool) -> Option<&Judged> {
+    pub(super) fn judged_as(&self, tool: &Tool) -> Option<&Judged> {
         let same = |judged: &&Judged| {
             std::ptr::eq(&*judged.tool, tool) || judged.tool.definition == tool.definition
         };
@@ -267,7 +262,7 @@ impl Guard {
     }
 
     /// `line`, the reply that holds `page`, without the tools that are hidden.
-    fn filter(&self, page: &Page, line: Bytes) -> Bytes {
+    pub(super) fn filter(&self, page: &Page, line: Bytes) -> Bytes {
         let visible = |tool: &Option<Arc<Tool>>| {
             tool.as_deref().and_then(|t| self.judged_as(t)).is_some_and(Judged::is_visible)
         };

@@ -8,6 +8,7 @@ mod catalog;
 mod from_client;
 mod from_server;
 mod handshake;
+mod later_pages;
 mod listing;
 mod pinning;
 mod requests;
@@ -79,6 +80,8 @@ pub struct Settings {
     pub patience: u64,
     /// Starts the ids of the guard's own requests. It is unique, since guards can be chained.
     pub id_prefix: String,
+    /// The options with which a command in any folder finds this session's policy and lock.
+    pub file_options: String,
 }
 
 /// Something for the caller to do.
@@ -193,6 +196,7 @@ impl Guard {
     /// Tells the guard how long the session has lasted. Call it about once a second.
     pub fn on_time(&mut self, seconds: u64) {
         self.seconds = seconds;
+        self.expire_buried();
         self.expire();
     }
 
@@ -224,6 +228,15 @@ impl Guard {
 
     fn fail(&mut self, id: &Id, error: &Error) {
         self.answer(id, reply::failure(id, error));
+    }
+
+    /// The command that shows what is held back.
+    fn review_command(&self) -> String {
+        format!(
+            "`moorline diff {} {}`",
+            excerpt(self.identity.key(), 100),
+            self.settings.file_options
+        )
     }
 
     /// Logs a decision, and tells the user of any but a plain `allow`.

@@ -232,10 +232,8 @@ impl Guard {
 
     fn hold(&mut self, part: &str, held: Vec<Held>) {
         if !held.is_empty() {
-            let name = crate::text::excerpt(self.identity.key(), 100);
-            self.effects.push_back(Effect::Notice(format!(
-                "to review what is held back, run `moorline diff {name}`."
-            )));
+            let advice = format!("to review what is held back, run {}.", self.review_command());
+            self.effects.push_back(Effect::Notice(advice));
         }
         self.effects.push_back(Effect::Hold(format!("{part} {}", self.handshake.client), held));
     }

@@ -12,6 +12,8 @@ use crate::message::{Id, Object, Outgoing, Role, reply, routing_headers, single_
 
 /// How many cancelled requests are remembered. A server need never answer them.
 const MAX_CANCELLED: usize = 1024;
+/// The seconds for which a proper reply is awaited after one that was buried in noise.
+const BURIED_GRACE: u64 = 2;
 
 const VERSION: &str = "io.modelcontextprotocol/protocolVersion";
 const ENVELOPE: [&str; 3] =
@@ -94,6 +96,8 @@ pub struct Open {
     pub cancelled: bool,
     /// The second at which it was sent.
     since: u64,
+    /// The second at which its reply was seen at the end of a line of noise.
+    pub buried: Option<u64>,
     /// The client's message, in case the server turns it away.
     parcel: Option<Parcel>,
 }
@@ -182,7 +186,15 @@ impl Guard {
         let parcel = Some(parcel).filter(|_| self.settings.remote && !own);
         self.open.insert(
             id,
-            Open { purpose, own, stateless, cancelled: false, since: self.seconds, parcel },
+            Open {
+                purpose,
+                own,
+                stateless,
+                cancelled: false,
+                since: self.seconds,
+                buried: None,
+                parcel,
+            },
         );
     }
 
@@ -262,6 +274,16 @@ impl Guard {
             _ => {}
         }
         self.reconsider(parcel);
+    }
+
+    /// Gives up on the requests whose reply has come only as part of a line of noise.
+    pub(super) fn expire_buried(&mut self) {
+        let is_lost = |open: &Open| open.buried.is_some_and(|at| self.seconds > at + BURIED_GRACE);
+        let lost: Vec<_> =
+            self.open.iter().filter(|(_, open)| is_lost(open)).map(|(id, _)| id.clone()).collect();
+        let why = "the server wrote its reply on one line with other output, which is on stderr. It must keep its \
+                   stdout for MCP messages.";
+        lost.iter().for_each(|id| self.abandon(id, &Error::Connection(why.to_owned())));
     }
 
     /// Gives up on handshakes and on the guard's own requests that have taken too long.

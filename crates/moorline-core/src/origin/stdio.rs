@@ -147,10 +147,12 @@ impl Command {
             } else {
                 "missing".to_owned()
             };
-            return differs(
-                2 + 2 * same,
-                format!("argument {} must {wanted}, and is {found}", same + 1),
-            );
+            let how = if wanted == format!("be {found}") {
+                format!("is not the policy's, in a part that may be a secret: {found}")
+            } else {
+                format!("must {wanted}, and is {found}")
+            };
+            return differs(2 + 2 * same, format!("argument {} {how}", same + 1));
         }
         if let Some(asked) = &self.cwd {
             let (asked, bound) =

@@ -126,6 +126,8 @@ impl Loader<'_> {
             line: name.place.line(),
             version: server
                 .version
+                // Deconvolute reads an empty range as none.
+                .filter(|range| !range.value.is_empty())
                 .and_then(|range| self.check(&range, "bad version range", VersionRange::parse)),
             server_name: server.server_name.map(|name| name.value),
             on_poisoning: self.action(server.on_poisoning.as_ref()),

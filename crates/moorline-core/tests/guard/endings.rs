@@ -193,3 +193,20 @@ fn a_server_may_end_a_subscription_with_a_cancellation_a_result_or_both() {
         session.assert_quiet();
     }
 }
+
+#[test]
+fn a_reply_buried_in_noise_fails_its_request_unless_a_proper_one_follows() {
+    let mut session = Session::plain();
+    let ids = [(); 3].map(|()| session.send("ping", json!({})));
+    let [_, logged, _] = [(); 3].map(|()| session.take());
+    for id in &ids[..2] {
+        session.server(format!(r#"working...{{"jsonrpc":"2.0","id":{id},"result":{{}}}}"#));
+    }
+    session.drive(|guard| guard.on_time(1));
+    session.answer(&logged);
+    assert_eq!(session.only_message()["result"], json!({}));
+    session.drive(|guard| guard.on_time(3));
+    let failed = session.only_message();
+    assert_eq!(failed["id"], ids[0]);
+    assert_error(&failed, "on one line with other output");
+}

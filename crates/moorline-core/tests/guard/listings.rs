@@ -78,6 +78,25 @@ fn the_client_pages_through_what_the_whole_listing_allows() {
 }
 
 #[test]
+fn no_cursor_is_used_twice_unless_the_tools_have_changed() {
+    for era in ERAS {
+        let mut session = Session::open(era, ALLOW_ALL, settings());
+        session.pages = vec![vec![tool("a")], vec![tool("b")], vec![tool("c")]];
+        session.list();
+        let second = session.ask("tools/list", json!({"cursor": "1"}));
+        assert_eq!(
+            (names(&second), &second["result"]["nextCursor"]),
+            (vec!["b".into()], &json!("2"))
+        );
+        assert_eq!(session.count("tools/list"), 3);
+
+        session.pages[2] = vec![described("c", "Changed.")];
+        session.announce_change();
+        assert!(names(&session.ask("tools/list", json!({"cursor": "2"}))).is_empty());
+    }
+}
+
+#[test]
 fn a_page_that_differs_for_the_client_is_not_believed() {
     let mut session = Session::plain();
     session.pages.push(vec![tool("late")]);

@@ -36,7 +36,7 @@ fn any_change_to_a_definition_hides_that_tool_until_it_is_approved() {
         let before = session.lock();
         session.pages[0][0][key] = value;
         assert_eq!(session.list(), ["write"]);
-        session.refuses("read", json!({}), "moorline diff s");
+        session.refuses("read", json!({}), "moorline diff s --policy p");
         assert!(session.lock() == before && session.guard.awaits_approval());
 
         approve_all(&mut session);

@@ -18,6 +18,7 @@ pub fn settings() -> Settings {
         max_message: 64 << 20,
         patience: 120,
         id_prefix: "own-".to_owned(),
+        file_options: "--policy p".to_owned(),
     }
 }
 

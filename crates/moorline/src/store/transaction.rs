@@ -39,7 +39,10 @@ impl Transaction {
     }
 
     fn open(path: &Path, mut options: OpenOptions) -> io::Result<Self> {
-        let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+        // A link may lead to a file that is yet to be written.
+        let target = fs::canonicalize(path)
+            .or_else(|_| fs::read_link(path).map(|target| path.with_file_name(target)))
+            .unwrap_or_else(|_| path.to_owned());
         let draft_path = target.with_added_extension("tmp");
         options.write(true).create(true).truncate(false);
         let deadline = Instant::now() + PATIENCE;
