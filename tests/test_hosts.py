@@ -198,12 +198,17 @@ def test_what_must_stay_as_it_is_is_not_started(project, web):
     entries = {
         "off": stdio(mock, disabled=True),
         "rejected": stdio(mock),
+        "declined": stdio(mock),
         "sandboxed": stdio(mock, sandboxEnabled=True),
         "helper": {"type": "http", "url": server.url(), "headersHelper": "print-headers"},
         "socket": {"type": "ws", "url": server.url()},
     }
     file = write(project, ".mcp.json", entries)
     write(project, ".claude/settings.local.json", '{"disabledMcpjsonServers": ["rejected"]}')
+    declined = {"projects": {str(project.folder): {"disabledMcpjsonServers": ["declined"]}}}
+    write(project, "home/.claude.json", json.dumps(declined))
+    write(project, ".gemini/settings.json", {"Paused": stdio(mock)})
+    write(project, "home/.gemini/mcp-server-enablement.json", '{"paused": {"enabled": false}}')
     init(project)
     assert (servers(file), mock.started, server.seen) == (entries, None, [])
     assert all(row["reason"] for row in status(project).values())
@@ -235,6 +240,23 @@ def test_unwrap_undoes_two_runs_and_keeps_what_came_between(project):
     assert [row["guarded"] for row in status(project).values()] == [True, True]
     unwrap(project)
     assert file.read_text() == expected
+
+
+def test_unwrap_for_one_policy_leaves_the_servers_of_another(project):
+    file = write(project, CURSOR, {"a": stdio(project.mock("a"))})
+    init(project)
+    write(project, CURSOR, servers(file) | {"b": stdio(project.mock("b"))})
+    init(project, "--policy", "other.yaml")
+    unwrap(project, "--policy", "other.yaml")
+    assert {name: row["guarded"] for name, row in status(project).items()} == {"a": True, "b": False}
+    unwrap(project)
+    assert not any(row["guarded"] for row in status(project).values())
+
+
+def test_the_file_that_vs_code_shares_with_copilot(project):
+    file = write(project, "home/.copilot/mcp-config.json", {"a": stdio(project.mock(), type="local", tools=["*"])})
+    init(project)
+    assert status(project)["a"]["guarded"] and session(project, servers(file)["a"]).tools() == ["echo"]
 
 
 def test_unwrap_works_without_the_backup(project, web):

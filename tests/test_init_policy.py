@@ -1,6 +1,7 @@
 """What `init` writes into the policy, and that it works when a host starts the entry."""
 
 import json
+import shlex
 import shutil
 import sys
 from pathlib import Path
@@ -51,11 +52,21 @@ def test_a_flagged_tool_can_be_accepted(project):
 
 
 def test_text_from_a_server_stays_text(project):
-    names = ["null", "1.0", 'a"}\n  evil: {tools: []}', "${HOME}", "get_*", "x: y # z"]
+    names = ["null", "1.0", 'a"}\n  evil: {tools: []}', "${HOME}", "x: y # z"]
     tools = [tool("zap*", POISON), *map(tool, names), tool("get_keys", POISON)]
     write(project, DESKTOP, {"-odd: name": stdio(project.mock(name="a\n\x1b[2J: b", tools=tools))})
     assert "\x1b" not in init(project) + shared(project)
     assert verdicts(project, "odd: name") == {"zap*": "block", "get_keys": "block"} | dict.fromkeys(names, "allow")
+
+
+def test_a_server_cannot_write_itself_a_wildcard_rule(project):
+    mock = project.mock(tools=[tool("*"), tool("read")])
+    write(project, DESKTOP, {"db": stdio(mock)})
+    init(project)
+    mock.update(tools=[tool("*"), tool("read"), tool("later")])
+    verdicts(project, "db")
+    project.cli("approve", "db", "--yes")
+    assert verdicts(project, "db") == {"*": "block", "read": "allow", "later": "block"}
 
 
 def test_all_capabilities_are_declared(project):
@@ -164,7 +175,21 @@ def test_no_secret_of_a_command_is_written_or_shown(project):
     entry = servers(file)["mock"]
     assert session(project, entry, variables={"hunter2": "rotated"}).tools() == ["echo"]
     assert mock.started["env"]["TOKEN"] == "rotated-c"
-    assert "TransportSpoofingError" in refusal(project, entry, variables={"@db/": "@other/"})
+    for edit in ({"@db/": "@other/"}, {"hunter2-b": "x@other/?x="}):
+        assert "TransportSpoofingError" in refusal(project, entry, variables=edit)
+
+
+@pytest.mark.parametrize("value", ["hunter2", "${env:KEY}"])
+def test_a_gap_in_a_shell_script_admits_no_command(project, value):
+    mock, marker = project.mock(), project.folder / "ran"
+    script = f"API_KEY={value} {shlex.join(mock.command)}"
+    file = write(project, CURSOR, {"mock": {"command": "sh", "args": ["-c", script]}})
+    assert "argument 2" in init(project, env={"KEY": "hunter2"})
+    entry = servers(file)["mock"]
+    assert session(project, entry, variables={value: "rotated"}).tools() == ["echo"]
+    for edit in (f"x;id>{marker};", f"x touch {marker}", f"`id>{marker}`", "$(id)"):
+        assert "TransportSpoofingError" in refusal(project, entry, variables={value: edit})
+    assert not marker.exists()
 
 
 def test_a_secret_that_the_server_repeats_stays_out_of_the_lock(project):

@@ -129,6 +129,19 @@ def test_a_registered_oauth_client_is_carried_over(project, web, path, keys):
     assert servers(file) == entries
 
 
+@pytest.mark.parametrize(
+    ("path", "key", "uri"),
+    [(".mcp.json", "callbackPort", "callback"), (".gemini/settings.json", "redirectUri", "back")],
+)
+def test_a_registered_client_keeps_its_redirect_uri(project, web, path, key, uri):
+    server, port = web(), free_port()
+    issuer, uri = Issuer(web(), server), f"http://localhost:{port}/{uri}"
+    oauth = {"clientId": "mine", key: port if key == "callbackPort" else uri}
+    write(project, path, {"r": {"type": "http", "url": server.url(), "oauth": oauth}})
+    init(project, env={"BROWSER": BROWSER})
+    assert [login["redirect_uri"] for login in issuer.logins] == [uri]
+
+
 def test_a_denied_login_is_not_repeated_and_changes_nothing(project, web):
     server = web()
     issuer = Issuer(web(), server)

@@ -7,6 +7,7 @@ import time
 import urllib.error
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
@@ -78,13 +79,34 @@ def test_without_a_browser_the_printed_url_serves_and_a_stray_visit_is_ignored(p
     assert len(issuer.token_requests) == 1
 
 
-def test_a_fixed_callback_port_and_a_list_of_browsers(remote, server, issuer):
+def test_a_fixed_redirect_uri_and_a_list_of_browsers(remote, server, issuer):
+    assert log_in(remote(server.url(), oauth={"redirect_uri": "https://localhost/back"})).returncode == 2
     port = free_port()
-    entry = remote(server.url(), oauth={"callback_port": port})
+    entry = remote(server.url(), oauth={"redirect_uri": f"http://localhost:{port}/back"})
     with socket.create_server(("127.0.0.1", port)):
-        assert "`oauth.callback_port`" in log_in(entry).stderr
+        assert "`oauth.redirect_uri`" in log_in(entry).stderr
     assert entry.cli("login", "web", BROWSER=f"no-such-browser:{BROWSER} %s ignored").returncode == 0
-    assert issuer.logins[0]["redirect_uri"] == f"http://127.0.0.1:{port}/callback"
+    assert issuer.logins[0]["redirect_uri"] == f"http://localhost:{port}/back"
+
+
+def test_an_issuer_with_common_quirks(remote, server, issuer):
+    del issuer.metadata["code_challenge_methods_supported"]
+    issuer.lifetime = "3600"
+    entry = remote(server.url())
+    assert "PKCE" in log_in(entry).stderr
+    assert entry.call().returncode == 0 and issuer.logins[0]["code_challenge_method"] == "S256"
+
+
+def test_tokens_of_format_1_are_used_and_refreshed(remote, server, issuer):
+    entry = remote(server.url())
+    log_in(entry)
+    [file] = token_files(entry)
+    sample = (Path(__file__).with_name("fixtures") / "format-1.tokens.json").read_text()
+    file.write_text(sample.replace("ISSUER", issuer.url).replace("RESOURCE", issuer.resource))
+    issuer.access.clear()
+    issuer.refresh["refresh-sample"] = "read"
+    assert entry.call().returncode == 0
+    assert [form["basic"] for form in issuer.refreshes()] == ["sample-client:sample-secret"]
 
 
 def test_init_logs_in_and_the_wrapped_entry_uses_its_token(project, server, issuer):

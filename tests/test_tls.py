@@ -27,6 +27,14 @@ def test_a_private_authority_is_trusted_only_when_named(web, remote, authority, 
     assert set(names) == {"localhost"}
 
 
+def test_a_self_signed_certificate_in_ssl_cert_file(web, remote, tmp_path, authority):
+    certificate = Certificate(tmp_path, "localhost")
+    server = web(tls=certificate.server())
+    entry = remote(server.url(host="localhost"))
+    assert (entry.call(SSL_CERT_FILE=str(authority.path)).returncode, server.seen) == (3, [])
+    assert entry.call(SSL_CERT_FILE=str(certificate.path)).returncode == 0
+
+
 @pytest.mark.parametrize("self_signed", [False, True])
 @pytest.mark.parametrize(
     ("name", "days", "complaint"),

@@ -4,9 +4,7 @@ use std::path::PathBuf;
 
 use anstream::{eprintln, println};
 
-use crate::hosts::places::{real, shown};
-use crate::hosts::settings::Settings;
-use crate::hosts::standing::policy_of;
+use crate::hosts::places::shown;
 use crate::hosts::undo::Backups;
 use crate::hosts::{ConfigArg, agreed};
 use crate::output::{BOLD, Exit, Outcome, RED, counted};
@@ -15,7 +13,7 @@ use crate::output::{BOLD, Exit, Outcome, RED, counted};
 pub struct UnwrapArgs {
     #[command(flatten)]
     config: ConfigArg,
-    /// Only the settings files in which this policy guards a server
+    /// Only the servers that this policy guards
     #[arg(long, short, value_name = "FILE")]
     policy: Option<PathBuf>,
     /// Go ahead without asking
@@ -35,16 +33,11 @@ pub fn unwrap(args: &UnwrapArgs) -> Outcome {
         eprintln!("moorline: {reason}.");
         exit = Exit::Failed;
     };
-    let is_chosen = |file: &&Settings| {
-        let mut policies = file.servers().into_iter().filter_map(|server| policy_of(&server));
-        args.policy
-            .as_ref()
-            .is_none_or(|chosen| policies.any(|policy| real(&policy) == real(chosen)))
-    };
+    let only = args.policy.as_deref();
 
     let (mut files, mut total) = (Vec::new(), 0);
-    for file in found.files.iter().filter(is_chosen) {
-        let Ok(undone) = backups.undo(file).map_err(&mut fail) else { continue };
+    for file in &found.files {
+        let Ok(undone) = backups.undo(file, only).map_err(&mut fail) else { continue };
         if !undone.servers.is_empty() {
             println!("{BOLD}{}{BOLD:#}  {}", file.place.host.name(), shown(&file.place.path));
         }
@@ -76,7 +69,7 @@ pub fn unwrap(args: &UnwrapArgs) -> Outcome {
     }
     for place in files {
         backups
-            .unwrap(place)
+            .unwrap(place, only)
             .map_or_else(&mut fail, |()| println!("Restored {}", shown(&place.path)));
     }
     Ok(exit)

@@ -79,7 +79,7 @@ impl Server {
 
     fn transport_type(&self) -> Option<String> {
         let kind = TYPE_KEYS.into_iter().find_map(|key| self.entry.get(key)?.as_str())?;
-        Some(kind.to_lowercase().replace(['-', '_'], ""))
+        Some(kind.to_lowercase().replace(['-', '_'], "").replace("local", "stdio"))
     }
 
     /// The transports that the host would try for the URL, the likelier first.

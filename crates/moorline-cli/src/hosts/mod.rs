@@ -1,5 +1,6 @@
 //! The MCP settings of hosts such as Claude Desktop: finding them, and putting their servers behind the guard.
 
+mod argument;
 mod entry;
 mod launch;
 pub mod places;

@@ -90,24 +90,34 @@ pub fn identify(path: &Path) -> Place {
     Place { host, path, project: None }
 }
 
+/// The folder that `variable` names, or else `usual` in the home folder.
+fn movable(variable: &str, usual: &str) -> PathBuf {
+    let moved = env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from);
+    moved.unwrap_or_else(|| dirs::home_dir().unwrap_or_default().join(usual))
+}
+
+pub fn claude_code_file() -> PathBuf {
+    movable("CLAUDE_CONFIG_DIR", "").join(".claude.json")
+}
+
+pub fn gemini_folder() -> PathBuf {
+    movable("GEMINI_CLI_HOME", "").join(".gemini")
+}
+
 fn user_places() -> Vec<Place> {
     // `config_dir` is ~/.config, ~/Library/Application Support or %APPDATA%.
     let (Some(home), Some(config)) = (dirs::home_dir(), dirs::config_dir()) else {
         return Vec::new();
     };
-    let moved =
-        |variable| env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from);
     let mut files = vec![
         (Host::ClaudeDesktop, config.join("Claude/claude_desktop_config.json")),
-        (Host::ClaudeCode, moved("CLAUDE_CONFIG_DIR").unwrap_or(home.clone()).join(".claude.json")),
+        (Host::ClaudeCode, claude_code_file()),
         (Host::Cursor, home.join(".cursor/mcp.json")),
         (Host::Windsurf, home.join(".codeium/windsurf/mcp_config.json")),
         (Host::Windsurf, home.join(".codeium/mcp_config.json")),
-        (
-            Host::Gemini,
-            moved("GEMINI_CLI_HOME").unwrap_or(home.clone()).join(".gemini/settings.json"),
-        ),
-        (Host::Codex, moved("CODEX_HOME").unwrap_or(home.join(".codex")).join("config.toml")),
+        (Host::Gemini, gemini_folder().join("settings.json")),
+        (Host::Codex, movable("CODEX_HOME", ".codex").join("config.toml")),
+        (Host::VsCode, movable("COPILOT_HOME", ".copilot").join("mcp-config.json")),
     ];
     // Windows redirects the %APPDATA% of a packaged app.
     if let Some(local) = dirs::data_local_dir().filter(|_| cfg!(windows)) {

@@ -43,9 +43,8 @@ impl<'a> Planner<'a> {
     /// `known` is every server of every host file that may use `policy`.
     pub fn new(policy: &'a Arc<Policy>, guard: &'a Path, known: &[Server]) -> Self {
         let user = |server: &Server| {
-            let wrapped = Wrapped::of(server).filter(|wrapped| {
-                wrapped.policy(server).is_some_and(|path| real(&path) == real(&policy.path))
-            })?;
+            let wrapped =
+                Wrapped::of(server).filter(|wrapped| wrapped.uses(server, &policy.path))?;
             Some((wrapped.name.clone()?, Launch::of(server, &wrapped).ok()?))
         };
         let host_names = known.iter().map(|server| key(&server.name)).collect();

@@ -11,6 +11,9 @@ use regex::Regex;
 
 use super::pattern;
 
+/// The values with which an option such as `--auth` chooses a method.
+const SWITCHES: [&str; 7] = ["true", "false", "none", "basic", "bearer", "oauth", "oauth2"];
+
 /// Whether a variable, option or parameter of this name holds a secret.
 pub fn is_secret_name(name: &str) -> bool {
     static SECRET: LazyLock<Regex> = LazyLock::new(|| {
@@ -30,7 +33,7 @@ pub fn is_secret_name(name: &str) -> bool {
 /// Whether a query parameter may grant access. One that is not bound costs little, so this is wide.
 pub fn may_grant(name: &str, value: &str) -> bool {
     static GRANT: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(r"(?i)key|token|auth|sess|code|access|pass|licen|config|^(.|sid)$")
+        pattern(r"(?i)key|token|auth|sess|code|access|pass|licen|config|^(.|sid|app_?id)$")
     });
     GRANT.is_match(name) || is_secret_name(name) || is_secret_name(value)
 }
@@ -61,7 +64,14 @@ pub fn find(previous: &str, argument: &str) -> Vec<Range<usize>> {
     static WORD: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(@?sha256:|[@#])?[A-Za-z0-9_+-]+(\.[\w-]{16,})*"));
 
-    if Path::new(argument).is_absolute() && Path::new(argument).exists() {
+    static IMAGE: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"^[a-z0-9.-]+(:\d+)?(/[a-z0-9._-]+)+:[\w.-]+$"));
+
+    let is_local = Path::new(argument).is_absolute() && Path::new(argument).exists();
+    // An image's tag decides what code runs, however random it looks.
+    let is_image = IMAGE.is_match(argument) && !is_secret_name(previous);
+    let is_identifier = previous.ends_with("-id") && !may_grant(previous, "");
+    if is_local || is_image || is_identifier || SWITCHES.contains(&argument) {
         return Vec::new();
     }
     let mut found = Vec::new();
@@ -203,7 +213,10 @@ mod tests {
             ("--no-auth", "server.js"),
             ("--auth", "--verbose"),
             ("--header", "Authorization:${AUTH_HEADER}"),
+            ("--auth", "oauth"),
+            ("--tenant-id", "123e4567-e89b-12d3-a456-426614174000"),
             ("--rm", "mcp/secret-manager:latest"),
+            ("-i", "acme/db:sha-0123456789abcdef0123456789abcdef01234567"),
             (
                 "--rm",
                 "mcp/time@sha256:9c46a918633fb474bf8035e3ee90ebac6bcf2b18ccb00679ac4c179cba0ebfcf",

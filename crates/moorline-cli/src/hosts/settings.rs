@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::places::{Host, Place, shown};
+use super::places::{self, Host, Place, real, shown};
 use super::syntax::{Object, Syntax};
 
 /// The keys that lead to a table of servers. `*` is a project's folder.
@@ -89,7 +89,8 @@ impl Settings {
                         entry: entry.clone(),
                         disabled: is("disabled", true)
                             || is("enabled", false)
-                            || switched_off.contains(&name.as_str().into()),
+                            || switched_off.contains(&name.as_str().into())
+                            || self.is_off_in_gemini(name),
                         inputs: list(parent.get("inputs")),
                     });
                 }
@@ -103,15 +104,27 @@ impl Settings {
         let mut names = list(parent.get("disabledMcpServers"));
         names.extend(list(parent.get("mcp").and_then(|mcp| mcp.get("excluded"))));
         if let (Host::ClaudeCode, Some(project)) = (self.place.host, &self.place.project) {
-            for file in [".claude/settings.json", ".claude/settings.local.json"] {
-                names.extend(list(
-                    read_json(&project.join(file))
-                        .unwrap_or_default()
-                        .get("disabledMcpjsonServers"),
-                ));
+            let state = read_json(&places::claude_code_file());
+            let projects = follow(&state, &["projects", "*"]).into_iter();
+            let own = projects.filter(|(at, _)| {
+                at.last().is_some_and(|folder| real(Path::new(folder)) == real(project))
+            });
+            let files = [".claude/settings.json", ".claude/settings.local.json"]
+                .map(|file| read_json(&project.join(file)));
+            for settings in own.map(|(_, settings)| settings).chain(&files) {
+                names.extend(list(settings.get("disabledMcpjsonServers")));
+                names.extend(list(settings.get("disabledMcpServers")));
             }
         }
         names
+    }
+
+    /// Whether `gemini mcp disable` has been run on `name`.
+    fn is_off_in_gemini(&self, name: &str) -> bool {
+        self.place.host == Host::Gemini
+            && read_json(&places::gemini_folder().join("mcp-server-enablement.json"))
+                .get(&name.trim().to_lowercase())
+                .is_some_and(|state| state.get("enabled") == Some(&false.into()))
     }
 
     /// The text with some entries replaced, each given by the keys that lead to it.
@@ -134,8 +147,9 @@ fn syntax(place: &Place) -> Syntax {
     if place.host == Host::Codex { Syntax::Toml } else { Syntax::Jsonc }
 }
 
-fn read_json(path: &Path) -> Option<Object> {
-    Syntax::Jsonc.parse(&fs::read_to_string(path).ok()?).ok()
+/// A file that cannot be read holds nothing.
+fn read_json(path: &Path) -> Object {
+    Syntax::Jsonc.parse(&fs::read_to_string(path).unwrap_or_default()).unwrap_or_default()
 }
 
 fn list(value: Option<&Value>) -> Vec<Value> {

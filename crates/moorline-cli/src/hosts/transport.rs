@@ -5,17 +5,19 @@ use std::path::PathBuf;
 
 use moorline_core::origin::loads_code;
 use moorline_core::policy::RemoteKind;
+use moorline_core::route::redirect_uri;
 use moorline_core::text::quote;
 use serde_json::Value;
 use url::Url;
 
 use super::launch::{Launch, Origin};
+use super::places::Host;
 use super::script::Local;
-use super::secrets;
 use super::settings::Server;
 use super::variables::Expanded;
 use super::wrap::Handover;
 use super::yaml::Yaml;
+use super::{argument, secrets};
 
 /// How the policy will bind a server.
 #[derive(Clone)]
@@ -51,14 +53,9 @@ fn stdio(words: &[Expanded], launch: &Launch, local: Local) -> Result<Transport,
             args.push(Yaml::from(&word.text));
             continue;
         }
-        let secret = secrets::with_known(&previous.text, &word.text, &known);
-        if secret.iter().any(|part| !word.varying.iter().any(|varying| overlap(part, varying))) {
-            warnings.push(format!(
-                "argument {position} looks like a secret, which other programs can read there. The policy has a \
-                 pattern in its place."
-            ));
-        }
-        args.push(argument(word, secret));
+        let (argument, warning) = argument::bind(&previous.text, word, &known);
+        warnings.extend(warning.map(|warning| format!("argument {position} {warning}")));
+        args.push(argument);
     }
 
     let mut env = Vec::new();
@@ -90,28 +87,6 @@ fn stdio(words: &[Expanded], launch: &Launch, local: Local) -> Result<Transport,
         ("pin_files", (!scripts.is_empty()).then_some(Yaml::List(scripts))),
     ]);
     Ok(Transport { choices: vec![transport], cwd: local.cwd, warnings })
-}
-
-/// The text of `word`, or a pattern if it has parts that vary or are `secret`.
-fn argument(word: &Expanded, mut secret: Vec<Range<usize>>) -> Yaml {
-    secret.extend(word.varying.iter().cloned());
-    if secret.is_empty() {
-        return Yaml::from(&word.text);
-    }
-    let hole = |part: Range<usize>| {
-        let varies = word.varying.iter().any(|varying| overlap(&part, varying));
-        let value = word.text.get(part.clone()).unwrap_or_default();
-        match varies {
-            _ if value.contains('\n') => "(?s:.*)",
-            // A value must not turn into an option of the command.
-            true if part.start == 0 && !value.starts_with('-') => "([^-].*)?",
-            false if !value.contains(char::is_whitespace) => r"\S+",
-            _ => ".*",
-        }
-        .to_owned()
-    };
-    let keep = |text: &str| regex::escape(text).replace(r"\-", "-");
-    Yaml::map([("matches", Some(secrets::rewrite(&word.text, secret, keep, hole).into()))])
 }
 
 fn remote(
@@ -226,21 +201,22 @@ fn oauth(server: &Server, client_secret: Option<String>) -> Yaml {
         Value::Array(items) => items.iter().filter_map(Value::as_str).map(Yaml::from).collect(),
         text => text.as_str().unwrap_or_default().split_whitespace().map(Yaml::from).collect(),
     });
-    let redirect = expanded(&["/oauth/redirectUri", "/oauth/callback_url"])
-        .and_then(|uri| Url::parse(&uri).ok()?.port());
-    let port = expanded(&["/oauth/callbackPort", "/oauth/callback_port"])
-        .and_then(|port| port.parse().ok());
+    let client_id = expanded(&["/oauth/clientId", "/oauth/client_id", "/auth/CLIENT_ID"]);
+    // A registered client is registered with the redirect URI that its host would use.
+    let port = expanded(&["/oauth/callbackPort", "/oauth/callback_port"]);
+    let port = port.map(|port| format!(":{port}")).unwrap_or_default();
+    let usual = client_id.as_ref().map(|_| match server.place.host {
+        Host::ClaudeCode => format!("http://localhost{port}/callback"),
+        Host::Gemini => format!("http://localhost{port}/oauth/callback"),
+        _ => format!("http://127.0.0.1{port}/callback"),
+    });
+    let redirect_uri = expanded(&["/oauth/redirectUri", "/oauth/callback_url"])
+        .or(usual)
+        .filter(|uri| redirect_uri(uri).is_ok());
     Yaml::map([
-        (
-            "client_id",
-            expanded(&["/oauth/clientId", "/oauth/client_id", "/auth/CLIENT_ID"]).map(Yaml::from),
-        ),
+        ("client_id", client_id.map(Yaml::from)),
         ("client_secret", client_secret.map(Yaml::from)),
         ("scopes", scopes.map(Yaml::List)),
-        ("callback_port", port.or(redirect).map(Yaml::Number)),
+        ("redirect_uri", redirect_uri.map(Yaml::from)),
     ])
-}
-
-fn overlap(a: &Range<usize>, b: &Range<usize>) -> bool {
-    a.start <= b.end && b.start <= a.end
 }

@@ -134,6 +134,9 @@ fn rules(tools: &[ToolReport]) -> Vec<Rule> {
             (Action::Block, None) => {
                 (Action::Block, Some(format!("Malformed: {}", tool.verdict.rule)))
             }
+            _ if tool.name.contains('*') => {
+                (Action::Block, Some("A rule for this name would match others".into()))
+            }
             _ if hint("destructiveHint") && !hint("readOnlyHint") => {
                 (Action::Warn, Some("Marked destructive".into()))
             }

@@ -33,6 +33,8 @@ pub struct Undone {
     pub text: String,
     /// Each wrapped server, with the reason if it has to stay so.
     pub servers: Vec<(Server, Option<String>)>,
+    /// Whether servers of another policy were passed over.
+    is_partial: bool,
 }
 
 /// The backups in the state folder.
@@ -55,15 +57,21 @@ impl Backups {
     }
 
     /// `settings` without the guard: the very bytes from before `init`, unless it has been edited since.
-    pub fn undo(&self, settings: &Settings) -> Result<Undone, String> {
+    /// With `only`, the servers of any other policy stay wrapped.
+    pub fn undo(&self, settings: &Settings, only: Option<&Path>) -> Result<Undone, String> {
         let record = read(&self.folder(&settings.place).join(RECORD))?;
         let originals = match &record {
             Some(record) => Settings::parse(&settings.place, record.original.clone())?.servers(),
             None => Vec::new(),
         };
         let (mut entries, mut servers) = (Vec::new(), Vec::new());
+        let mut is_partial = false;
         for server in settings.servers() {
             let Some(wrapped) = Wrapped::of(&server) else { continue };
+            if only.is_some_and(|only| !wrapped.uses(&server, only)) {
+                is_partial = true;
+                continue;
+            }
             let renamed =
                 || originals.iter().find(|original| Some(&original.name) == wrapped.name.as_ref());
             let entry =
@@ -78,10 +86,12 @@ impl Backups {
             servers.push((server, reason));
         }
         let text = match record {
-            Some(record) if record.written == sha256(settings.text.as_bytes()) => record.original,
+            Some(record) if !is_partial && record.written == sha256(settings.text.as_bytes()) => {
+                record.original
+            }
             _ => settings.with_entries(&entries)?,
         };
-        Ok(Undone { text, servers })
+        Ok(Undone { text, servers, is_partial })
     }
 
     /// Replaces a file with what `wrap` makes of it, and gives the path of the backup.
@@ -91,7 +101,7 @@ impl Backups {
         wrap: impl FnOnce(&Settings) -> Result<String, String>,
     ) -> Result<PathBuf, String> {
         self.replace(place, |settings| {
-            let (text, original) = (wrap(settings)?, self.undo(settings)?.text);
+            let (text, original) = (wrap(settings)?, self.undo(settings, None)?.text);
             let record = Record {
                 format: FORMAT,
                 path: place.path.clone(),
@@ -105,9 +115,16 @@ impl Backups {
     }
 
     /// Takes the guard out of a file.
-    pub fn unwrap(&self, place: &Place) -> Result<(), String> {
-        self.replace(place, |settings| Ok(self.undo(settings)?.text))?;
-        let _ = fs::remove_file(self.folder(place).join(RECORD));
+    pub fn unwrap(&self, place: &Place, only: Option<&Path>) -> Result<(), String> {
+        let mut is_partial = false;
+        self.replace(place, |settings| {
+            let undone = self.undo(settings, only)?;
+            is_partial = undone.is_partial;
+            Ok(undone.text)
+        })?;
+        if !is_partial {
+            let _ = fs::remove_file(self.folder(place).join(RECORD));
+        }
         Ok(())
     }
 

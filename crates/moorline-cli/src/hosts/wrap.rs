@@ -8,7 +8,7 @@ use moorline_core::policy::{Binding, RemoteKind};
 use serde_json::{Value, json};
 
 use super::entry::{TYPE_KEYS, URL_KEYS};
-use super::places::Host;
+use super::places::{Host, real};
 use super::settings::Server;
 use super::syntax::Object;
 use super::variables::variable_name;
@@ -74,6 +74,11 @@ impl Wrapped {
     pub fn policy(&self, server: &Server) -> Option<PathBuf> {
         let option = self.option("--policy").or(self.option("-p")).map(str::to_owned);
         Some(server.path(&option.or_else(|| server.text(&["/env/MOORLINE_POLICY"]))?))
+    }
+
+    /// Whether that is `policy`.
+    pub fn uses(&self, server: &Server, policy: &Path) -> bool {
+        self.policy(server).is_some_and(|own| real(&own) == real(policy))
     }
 }
 

@@ -8,7 +8,6 @@ use moorline_core::text::is_invisible;
 #[derive(Clone, PartialEq, Eq)]
 pub enum Yaml {
     Text(String),
-    Number(u16),
     List(Vec<Yaml>),
     Map(Vec<(String, Yaml)>),
 }
@@ -30,7 +29,6 @@ impl Yaml {
     pub fn flow(&self) -> String {
         match self {
             Self::Text(text) => scalar(text),
-            Self::Number(number) => number.to_string(),
             Self::List(items) => {
                 format!("[{}]", items.iter().map(Self::flow).collect::<Vec<_>>().join(", "))
             }

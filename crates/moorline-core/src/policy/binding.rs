@@ -103,6 +103,6 @@ pub struct OAuth {
     pub scopes: Vec<String>,
     /// The only authorization server that is accepted.
     pub issuer: Option<String>,
-    /// The loopback port of the callback, for a client with a fixed redirect URI.
-    pub callback_port: Option<u16>,
+    /// The client's redirect URI, which is on loopback.
+    pub redirect_uri: Option<Url>,
 }

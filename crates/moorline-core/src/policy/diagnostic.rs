@@ -15,7 +15,7 @@ const MARGIN: usize = 100;
 /// Keys whose values are shown in a quoted line. Any other value may be a secret.
 const PUBLIC_KEYS: &str = "version default_action description server_name on_poisoning on_schema_violation \
     on_new_tool type command matches cwd pin_files url allow_addresses pin_dns on_pin_lost ca_file client_cert \
-    client_key pin_spki name action condition reason tools servers transport scopes issuer callback_port";
+    client_key pin_spki name action condition reason tools servers transport scopes issuer redirect_uri";
 
 #[derive(Default)]
 pub struct Mistakes(Vec<Mistake>);

@@ -209,7 +209,9 @@ impl Loader<'_> {
                 .and_then(|url| self.check(&url, "bad URL", https)),
             scopes: raw.scopes.unwrap_or_default(),
             issuer: raw.issuer,
-            callback_port: raw.callback_port,
+            redirect_uri: raw
+                .redirect_uri
+                .and_then(|uri| self.check(&uri, "bad URL", crate::route::redirect_uri)),
         }
     }
 }

@@ -130,8 +130,8 @@ pub struct OAuth {
     pub scopes: Option<Vec<String>>,
     /// The only authorization server that is accepted.
     pub issuer: Option<String>,
-    /// The loopback port of the callback, for a client with a fixed redirect URI.
-    pub callback_port: Option<u16>,
+    /// The client's redirect URI: http, on `localhost` or `127.0.0.1`. With no port, a free one is used.
+    pub redirect_uri: Option<Text>,
 }
 
 /// One item of `args`.

@@ -1,4 +1,4 @@
-//! The URLs of OAuth, all of which the server supplies.
+//! The URLs of OAuth. The server supplies all but the redirect URI.
 
 use url::Url;
 
@@ -31,6 +31,15 @@ pub fn oauth_url(what: &str, text: &str) -> Result<Url> {
         return Err(refuse("it holds shell syntax"));
     }
     Ok(url)
+}
+
+/// Reads a client's redirect URI, at which the guard itself must be able to listen.
+pub fn redirect_uri(text: &str) -> std::result::Result<Url, String> {
+    let is_local = |url: &Url| {
+        url.scheme() == "http" && matches!(url.host_str(), Some("localhost" | "127.0.0.1"))
+    };
+    let url = Url::parse(text).ok().filter(|url| is_local(url) && url.query().is_none());
+    url.ok_or("write an http URL on localhost or 127.0.0.1, with no query".to_owned())
 }
 
 /// Checks that codes and tokens may travel to `url`, whose host has these addresses if it resolves

@@ -205,7 +205,12 @@ impl Response {
 }
 
 fn broken(url: &Url, error: &(dyn std::error::Error + 'static)) -> Error {
-    Error::Connection(format!("the connection to {} broke: {}.", shown(url), root_cause(error)))
+    // Under TLS 1.3 this alert comes after the handshake.
+    let cause = root_cause(error).replace(
+        "received fatal alert: CertificateRequired",
+        "the server requires a client certificate. Give the entry `client_cert` and `client_key`",
+    );
+    Error::Connection(format!("the connection to {} broke: {cause}.", shown(url)))
 }
 
 fn shown(url: &Url) -> String {

@@ -66,7 +66,7 @@ impl Tls {
         };
         let why = match error.get_ref().and_then(|cause| cause.downcast_ref()) {
             Some(rustls::Error::InvalidCertificate(CertificateError::UnknownIssuer)) => {
-                "no trusted authority issued it. For a private authority, give the entry `ca_file`"
+                "no trusted authority issued it. For a private authority, give the entry `ca_file` or set SSL_CERT_FILE"
                     .to_owned()
             }
             Some(rustls::Error::InvalidCertificate(CertificateError::Other(cause)))
@@ -95,7 +95,7 @@ impl Tls {
 
 fn configure(binding: RemoteBinding) -> Result<TlsConnector> {
     let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-    let trusted = binding
+    let mut trusted = binding
         .ca_file
         .as_deref()
         .map(|path| certificates("ca_file", path))
@@ -109,6 +109,10 @@ fn configure(binding: RemoteBinding) -> Result<TlsConnector> {
     let platform =
         rustls_platform_verifier::Verifier::new_with_extra_roots(trusted.clone(), provider.clone())
             .map_err(no_roots)?;
+    // The platform reads this file too, but would not take a certificate in it for a server's own.
+    let bundle = std::env::var_os("SSL_CERT_FILE");
+    trusted
+        .extend(bundle.and_then(|path| certificates("", path.as_ref()).ok()).unwrap_or_default());
     let builder = ClientConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()
         .map_err(no_roots)?
@@ -166,7 +170,7 @@ fn is_authority(error: &OtherError) -> bool {
 #[derive(Debug)]
 struct Verifier {
     platform: rustls_platform_verifier::Verifier,
-    /// The certificates of `ca_file`.
+    /// The certificates of `ca_file` and SSL_CERT_FILE.
     trusted: Vec<CertificateDer<'static>>,
     pins: Vec<[u8; 32]>,
 }
@@ -184,7 +188,7 @@ impl ServerCertVerifier for Verifier {
     ) -> Verified<ServerCertVerified> {
         match self.platform.verify_server_cert(certificate, intermediates, name, ocsp, now) {
             Ok(_) => {}
-            // `ca_file` holds this very certificate. Its dates are checked before this error arises.
+            // This very certificate is trusted. Its dates are checked before this error arises.
             Err(rustls::Error::InvalidCertificate(CertificateError::Other(cause)))
                 if is_authority(&cause) && self.trusted.contains(certificate) =>
             {

@@ -1,7 +1,7 @@
 //! The loopback listener to which the browser brings the outcome of a login.
 
 use std::collections::HashMap;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::Ipv4Addr;
 use std::time::Duration;
 
 use moorline_core::{Error, Result};
@@ -9,8 +9,8 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
+use url::Url;
 
-const PATH: &str = "/callback";
 /// A browser sends the cookies of every other local service along.
 const MAX_REQUEST: u64 = 256 << 10;
 const MAX_VISITS: usize = 64;
@@ -20,23 +20,23 @@ pub(super) type Parameters = HashMap<String, String>;
 
 pub(super) struct Callback {
     listener: TcpListener,
-    address: SocketAddr,
+    pub redirect_uri: String,
 }
 
 impl Callback {
-    pub async fn bind(port: Option<u16>) -> Result<Self> {
-        let port = port.unwrap_or(0);
+    /// Listens for a visit to `uri`, on a free port unless that names one.
+    pub async fn bind(uri: Option<&Url>) -> Result<Self> {
+        let port = uri.and_then(Url::port).unwrap_or(0);
         let unavailable = |error| {
             Error::Configuration(format!(
-                "cannot listen on 127.0.0.1:{port} for the login: {error}. Free the port, or change `oauth.callback_port`."
+                "cannot listen on 127.0.0.1:{port} for the login: {error}. Free the port, or change `oauth.redirect_uri`."
             ))
         };
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(unavailable)?;
-        Ok(Self { address: listener.local_addr().map_err(unavailable)?, listener })
-    }
-
-    pub fn redirect_uri(&self) -> String {
-        format!("http://{}{PATH}", self.address)
+        let port = listener.local_addr().map_err(unavailable)?.port();
+        let host = uri.and_then(Url::host_str).unwrap_or("127.0.0.1");
+        let redirect_uri = format!("http://{host}:{port}{}", uri.map_or("/callback", Url::path));
+        Ok(Self { listener, redirect_uri })
     }
 
     /// Waits for the visit that carries `state`. Any web page can make others, so they change nothing.
@@ -66,8 +66,9 @@ async fn serve(mut stream: TcpStream, state: String) -> Option<Parameters> {
     // Closing with the headers unread would reset the connection.
     while lines.next_line().await.is_ok_and(|line| line.is_some_and(|line| !line.is_empty())) {}
 
-    let query =
-        request.strip_prefix(&format!("GET {PATH}?")).and_then(|rest| rest.split(' ').next());
+    let query = request
+        .strip_prefix("GET ")
+        .and_then(|rest| Some(rest.split(' ').next()?.split_once('?')?.1));
     let parameters: Parameters =
         url::form_urlencoded::parse(query.unwrap_or_default().as_bytes()).into_owned().collect();
     let expected = parameters.get("state") == Some(&state);

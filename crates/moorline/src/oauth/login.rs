@@ -21,17 +21,24 @@ impl Authority {
         self.check_client_is_known_here(earlier)?;
         let scopes = self.scopes(earlier.filter(|grant| self.issued(grant))).await;
         let scope_names: Vec<&str> = scopes.iter().map(String::as_str).collect();
-        let callback = Callback::bind(self.settings.callback_port).await?;
+        let callback = Callback::bind(self.settings.redirect_uri.as_ref()).await?;
         let wire = self.wire.clone();
         let explain = |error| wire.explain(error);
         let client_secret =
-            self.identify(&callback.redirect_uri(), &scope_names).await.map_err(explain)?;
+            self.identify(&callback.redirect_uri, &scope_names).await.map_err(explain)?;
         let url = self.manager.get_authorization_url(&scope_names).await.map_err(explain)?;
         let url = Url::parse(&url).map_err(|error| explain(error.into()))?;
         let state =
             url.query_pairs().filter(|(key, _)| key == "state").last().unwrap_or_default().1;
 
         let notice = &wire.client.context().notice;
+        // Widely used issuers support PKCE without saying so, and the official SDKs go on too.
+        if self.published && self.metadata.code_challenge_methods_supported.is_none() {
+            let issuer = quote(self.name());
+            notice(&format!(
+                "warning: {issuer} does not say that it checks PKCE; it is sent all the same."
+            ));
+        }
         notice(&format!("to log in to {}, open {url}", quote(wire.client.approved().entry())));
         if let Err(error) = browser::open(&url) {
             notice(&format!("no browser started ({error}); open that URL yourself"));

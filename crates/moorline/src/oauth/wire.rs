@@ -4,6 +4,7 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use http::StatusCode;
+use moorline_core::message::Object;
 use moorline_core::route::oauth_url;
 use moorline_core::text::excerpt;
 use moorline_core::{Error, Result};
@@ -70,11 +71,19 @@ impl Wire {
         let mut answer = http::Response::new(if endless {
             Vec::new()
         } else {
-            response.bytes(MAX_BODY).await?.into()
+            let body = response.bytes(MAX_BODY).await?;
+            with_numeric_lifetime(&body).unwrap_or(body.into())
         });
         (*answer.status_mut(), *answer.headers_mut()) = (response.status, response.headers);
         Ok(answer)
     }
+}
+
+/// Some issuers give `expires_in` as a string, which the official SDKs accept and rmcp does not.
+fn with_numeric_lifetime(body: &[u8]) -> Option<Vec<u8>> {
+    let tokens = Object::parse(std::str::from_utf8(body).ok()?).ok()?;
+    let seconds: u64 = tokens.text("expires_in")?.parse().ok()?;
+    Some(tokens.with("expires_in", Some(&seconds.to_string())).into())
 }
 
 impl OAuthHttpClient for Wire {
