@@ -5,12 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use moorline_core::guard::{Effect, Guard, ToolReport};
+use moorline_core::guard::{Decision, Effect, Guard, ToolReport};
 use moorline_core::lock::Lock;
 use moorline_core::message::Outgoing;
+use moorline_core::policy::Action;
 use tokio::sync::{Mutex, mpsc, oneshot, watch};
 use tokio::task::JoinHandle;
-use tokio::time::{Instant, MissedTickBehavior};
+use tokio::time::{Instant, sleep};
 
 use crate::connection::Handles;
 use crate::open::blocking;
@@ -33,6 +34,8 @@ pub(crate) enum Input {
 
 pub(crate) enum Control {
     Tools(oneshot::Sender<Vec<ToolReport>>),
+    /// A second has passed.
+    Tick,
     Close,
 }
 
@@ -60,6 +63,8 @@ struct Driver {
     status: watch::Sender<Status>,
     to_client: VecDeque<Bytes>,
     to_server: VecDeque<Outgoing>,
+    /// An allowed call, which is logged while the server works on it and before anything more is read.
+    unlogged: Option<Decision>,
     /// When to stop, once the client has sent its last message.
     deadline: Option<Instant>,
     stopped: bool,
@@ -87,16 +92,28 @@ pub(crate) fn spawn(
         status,
         to_client,
         to_server,
+        unlogged: None,
         deadline: None,
         stopped: false,
     };
     tokio::spawn(driver.run(link, transport));
+    tokio::spawn(tick(control_sender.downgrade()));
     Connection(Arc::new(Handles {
         input: input_sender,
         output: Mutex::new(output_receiver),
         control: control_sender,
         status: status_receiver,
     }))
+}
+
+/// A task of its own, so that the driver's every wake-up does not poll a timer.
+async fn tick(control: mpsc::WeakUnboundedSender<Control>) {
+    loop {
+        sleep(Duration::from_secs(1)).await;
+        if control.upgrade().is_none_or(|control| control.send(Control::Tick).is_err()) {
+            return;
+        }
+    }
 }
 
 impl Driver {
@@ -135,9 +152,6 @@ impl Driver {
     /// Moves messages until the session has to end. A side is read only while the other keeps up.
     async fn relay(&mut self, link: &mut Link) {
         let (opened, output) = (Instant::now(), self.output.clone());
-        let mut clock =
-            tokio::time::interval_at(opened + Duration::from_secs(1), Duration::from_secs(1));
-        clock.set_missed_tick_behavior(MissedTickBehavior::Delay);
         while !self.stopped
             && (self.deadline.is_none() || self.guard.owes_answers() || !self.to_server.is_empty())
         {
@@ -165,17 +179,35 @@ impl Driver {
                 }
                 control = self.control.recv() => match control {
                     Some(Control::Tools(reply)) => _ = reply.send(self.guard.tools()),
+                    Some(Control::Tick) => {
+                        self.reload_lock();
+                        self.guard.on_time(opened.elapsed().as_secs());
+                        self.stopped = self.deadline.is_some_and(|deadline| Instant::now() > deadline);
+                    }
                     Some(Control::Close) | None => self.stopped = true,
                 },
-                now = clock.tick() => {
-                    self.reload_lock();
-                    self.guard.on_time(opened.elapsed().as_secs());
-                    self.stopped = self.deadline.is_some_and(|deadline| now > deadline);
-                }
             }
             self.apply().await;
             offer(&mut self.to_server, &link.outgoing);
             offer(&mut self.to_client, &self.output);
+            // With nothing else to do, let the message go out before the log and the next wait are seen to.
+            if self.input.is_empty() && link.events.is_empty() {
+                tokio::task::yield_now().await;
+            }
+            self.log(None);
+        }
+    }
+
+    /// Logs the call that is due, and then `decision`, unless that is an allowed call too.
+    fn log(&mut self, decision: Option<Decision>) {
+        let can_wait = |it: &Decision| it.event == "call" && it.verdict.action == Action::Allow;
+        let (later, now) = if decision.as_ref().is_some_and(can_wait) {
+            (decision, None)
+        } else {
+            (None, decision)
+        };
+        for decision in std::mem::replace(&mut self.unlogged, later).iter().chain(&now) {
+            self.files.auditor.record(self.guard.identity().key(), decision);
         }
     }
 
@@ -195,9 +227,7 @@ impl Driver {
             match effect {
                 Effect::ToServer(message) => self.to_server.push_back(message),
                 Effect::ToClient(message) => self.to_client.push_back(message),
-                Effect::Audit(decision) => {
-                    self.files.auditor.record(self.guard.identity().key(), &decision)
-                }
+                Effect::Audit(decision) => self.log(Some(decision)),
                 Effect::Notice(_) if self.quiet => {}
                 Effect::Notice(text) => stderr::notice(&text),
                 Effect::Stray(line) => stderr::stray(&line),

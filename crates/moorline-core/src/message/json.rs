@@ -56,7 +56,11 @@ impl<'a> Object<'a> {
 
     /// A member that is a string.
     pub fn text(&self, name: &str) -> Option<Cow<'a, str>> {
-        serde_json::from_str::<Key<'a>>(self.get(name)?.get()).ok().map(|key| key.0)
+        let json = self.get(name)?.get();
+        match json.strip_prefix('"')?.strip_suffix('"')? {
+            text if is_literal(text) => Some(text.into()),
+            _ => serde_json::from_str(json).ok().map(Cow::Owned),
+        }
     }
 
     /// Whether a member is `true`.
@@ -89,9 +93,11 @@ impl<'de> Deserialize<'de> for Object<'de> {
                 f.write_str("an object")
             }
             fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Object<'de>, A::Error> {
-                std::iter::from_fn(|| map.next_entry().transpose())
-                    .collect::<Result<_, _>>()
-                    .map(Object)
+                let mut members = Vec::with_capacity(4);
+                while let Some(member) = map.next_entry()? {
+                    members.push(member);
+                }
+                Ok(Object(members))
             }
         }
         deserializer.deserialize_map(Visitor)
@@ -136,7 +142,11 @@ pub(super) fn exact_word(word: &str, names: &[&str]) -> Result<(), String> {
     if names.contains(&word) {
         return Ok(());
     }
-    let folded = fold_case(word.split('\0').next().unwrap_or(word).trim());
+    let is_plain = word.bytes().all(|byte| byte.is_ascii_graphic());
+    let folded = match is_plain {
+        true => word.into(),
+        false => fold_case(word.split('\0').next().unwrap_or(word).trim()),
+    };
     match names.iter().find(|name| name.eq_ignore_ascii_case(&folded)) {
         Some(name) => Err(format!("{} could be read as `{name}`", quote(word))),
         None => Ok(()),
@@ -157,7 +167,7 @@ pub fn scan(json: &str, most: usize) -> Result<(), String> {
                 at = last_string.end;
             }
             b':' => keys.push(match json.get(last_string.clone()).unwrap_or_default() {
-                key if key.bytes().all(|byte| byte != b'\\') => key.into(),
+                key if is_literal(key) => key.into(),
                 key => serde_json::from_str(&format!("\"{key}\""))
                     .map(Cow::Owned)
                     .map_err(|_| "a key is not valid Unicode")?,
@@ -169,7 +179,7 @@ pub fn scan(json: &str, most: usize) -> Result<(), String> {
             b'}' | b']' => {
                 let start = starts.pop().unwrap_or_default();
                 let own = keys.get_mut(start..).unwrap_or_default();
-                own.sort_unstable();
+                own.sort_unstable_by(|a, b| a.len().cmp(&b.len()).then_with(|| a.cmp(b)));
                 if let Some([key, _]) = own.array_windows().find(|[a, b]| a == b) {
                     return Err(format!("a key is repeated: {}", quote(key)));
                 }
@@ -180,6 +190,11 @@ pub fn scan(json: &str, most: usize) -> Result<(), String> {
         at += 1;
     }
     Ok(())
+}
+
+/// Whether what stands between a string's quotes is its value.
+fn is_literal(text: &str) -> bool {
+    text.bytes().all(|byte| byte != b'\\')
 }
 
 pub(super) fn end_of_string(bytes: &[u8], mut at: usize) -> usize {

@@ -85,15 +85,21 @@ impl Rules {
     /// The rules whose names match `tool`, in the policy's order.
     pub(super) fn matching(&self, tool: &str) -> impl Iterator<Item = &Rule> {
         let tool = fold_case(tool);
-        let mut found = self.exact.get(tool.as_ref()).cloned().unwrap_or_default();
-        found.extend(
-            self.wildcards
-                .iter()
-                .filter(|(pattern, _)| glob(pattern, &tool))
-                .map(|(_, index)| index),
-        );
-        found.sort_unstable();
-        found.into_iter().filter_map(|index| self.all.get(index))
+        let mut exact = self.exact.get(tool.as_ref()).into_iter().flatten().peekable();
+        let mut wildcards = self.wildcards.iter().peekable();
+        // A merge of the two, which tries no pattern beyond the rule that decides.
+        let next = move || loop {
+            let is_first =
+                |index: &&usize| wildcards.peek().is_none_or(|(_, other)| *index < other);
+            if let Some(index) = exact.next_if(is_first) {
+                return Some(*index);
+            }
+            let (pattern, index) = wildcards.next()?;
+            if glob(pattern, &tool) {
+                return Some(*index);
+            }
+        };
+        std::iter::from_fn(next).filter_map(|index| self.all.get(index))
     }
 
     /// Whether a rule names `tool` without a wildcard.
@@ -156,6 +162,9 @@ impl Rules {
 
 /// Whether `pattern`, in which `*` stands for any text, matches all of `text`.
 fn glob(pattern: &str, text: &str) -> bool {
+    if pattern == "*" {
+        return true;
+    }
     let mut pieces = pattern.split('*');
     let (first, last) = (pieces.next().unwrap_or_default(), pieces.next_back().unwrap_or_default());
     let middle = text.strip_prefix(first).and_then(|rest| rest.strip_suffix(last));

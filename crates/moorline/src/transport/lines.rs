@@ -25,16 +25,23 @@ pub struct Lines<R> {
     overrun: Option<Instant>,
     /// Whether the rest of a line that was given up on is being thrown away.
     skipping: bool,
+    /// Whether the latest line was the last of its read.
+    drained: bool,
 }
 
 impl<R: AsyncRead + Unpin> Lines<R> {
     /// Reads lines of at most `limit` bytes.
     pub fn new(reader: R, limit: usize) -> Self {
-        Self { reader, limit, buffer: BytesMut::new(), searched: 0, overrun: None, skipping: false }
+        let buffer = BytesMut::new();
+        Self { reader, limit, buffer, searched: 0, overrun: None, skipping: false, drained: false }
     }
 
     /// The next line, without its line feed; `None` at the end or on an error. It is safe to cancel.
     pub async fn next(&mut self) -> Option<Bytes> {
+        // The next read will most likely find nothing, so it can wait until that line is on its way.
+        if std::mem::take(&mut self.drained) {
+            tokio::task::yield_now().await;
+        }
         loop {
             if let Some(offset) = memchr::memchr(b'\n', self.buffer.get(self.searched..)?) {
                 let line = self.take(self.searched + offset);
@@ -42,6 +49,7 @@ impl<R: AsyncRead + Unpin> Lines<R> {
                 if std::mem::take(&mut self.skipping) {
                     continue;
                 }
+                self.drained = self.buffer.is_empty();
                 return Some(line);
             }
             if self.skipping {
