@@ -33,7 +33,7 @@ pub(crate) async fn open(target: Target, options: Options) -> Result<Connection>
     };
     let task = match approved {
         Approved::Command(command) => {
-            transport::open_stdio(&command, session.options.max_message, port).await
+            transport::open_stdio(&command, session.options.max_message, port)
         }
         Approved::Url(url) => transport::open_remote(*url, session.context(), port).await,
     };

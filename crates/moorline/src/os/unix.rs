@@ -1,12 +1,11 @@
 use std::fs::{DirBuilder, Metadata, OpenOptions};
-use std::io;
+use std::io::{self, PipeWriter, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
-use tokio::io::AsyncWriteExt;
 use tokio::process::{Child, Command};
 use tokio::time::{sleep, timeout};
 
@@ -25,19 +24,22 @@ pub(crate) struct ProcessTree {
     group: Pid,
     /// `None` on a system with no shell.
     watchdog: Option<Child>,
+    _leash: PipeWriter,
 }
 
 impl ProcessTree {
-    pub async fn spawn(mut command: Command) -> io::Result<(Self, Pipes)> {
+    /// It is not async: a caller who gave up before the watchdog knew the group would leave an orphan.
+    pub fn spawn(mut command: Command) -> io::Result<(Self, Pipes)> {
+        let (collar, mut leash) = io::pipe()?;
         let mut shell = Command::new("/bin/sh");
         shell
             .args(["-c", WATCHDOG, "moorline-watchdog"])
             .env_clear()
             .env("PATH", "/usr/bin:/bin")
             .current_dir("/");
-        let mut watchdog = shell
+        let watchdog = shell
             .process_group(0)
-            .stdin(Stdio::piped())
+            .stdin(collar)
             .stdout(Stdio::null())
             .stderr(Stdio::null())
             .spawn()
@@ -48,11 +50,9 @@ impl ProcessTree {
             .id()
             .and_then(|id| Pid::from_raw(id.try_into().ok()?))
             .ok_or(io::ErrorKind::NotFound)?;
-        if let Some(stdin) = watchdog.as_mut().and_then(|watchdog| watchdog.stdin.as_mut()) {
-            let _ = stdin.write_all(format!("{}\n", group.as_raw_nonzero()).as_bytes()).await;
-        }
+        leash.write_all(format!("{}\n", group.as_raw_nonzero()).as_bytes())?;
         let pipes = Pipes::new(child.stdin.take(), child.stdout.take(), child.stderr.take())?;
-        Ok((Self { child, group, watchdog }, pipes))
+        Ok((Self { child, group, watchdog, _leash: leash }, pipes))
     }
 
     /// Waits for the child itself.

@@ -12,7 +12,7 @@ use super::Pipes;
 pub(crate) struct ProcessTree(Box<dyn ChildWrapper>);
 
 impl ProcessTree {
-    pub async fn spawn(command: Command) -> io::Result<(Self, Pipes)> {
+    pub fn spawn(command: Command) -> io::Result<(Self, Pipes)> {
         let mut child = CommandWrap::from(command).wrap(KillOnDrop).wrap(JobObject).spawn()?;
         let pipes = Pipes::new(child.stdin().take(), child.stdout().take(), child.stderr().take())?;
         Ok((Self(child), pipes))

@@ -25,7 +25,7 @@ const GRACE: Duration = Duration::from_millis(1500);
 /// How long to wait for output from a process that has left the server's group and kept its pipes.
 const LAST_OUTPUT: Duration = Duration::from_millis(300);
 
-pub(crate) async fn open_stdio(
+pub(crate) fn open_stdio(
     approved: &ApprovedCommand,
     max_message: usize,
     port: Port,
@@ -33,7 +33,7 @@ pub(crate) async fn open_stdio(
     let mut command = tokio::process::Command::new(approved.program());
     command.args(approved.args()).current_dir(approved.cwd()).env_clear().envs(approved.env());
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let (tree, pipes) = ProcessTree::spawn(command).await.map_err(|error| {
+    let (tree, pipes) = ProcessTree::spawn(command).map_err(|error| {
         let program = text::quote(&approved.program().to_string_lossy());
         Error::Connection(format!(
             "{program} could not be started: {error}. Check that it runs in a terminal."
