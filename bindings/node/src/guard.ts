@@ -35,6 +35,9 @@ interface Greeting {
 
 const GREETING = "moorline-greeting";
 
+/** Where the latest guard on a transport delivers. A further guard takes its place there, nearer the client. */
+const outlets = new WeakMap<Transport, Pick<Transport, "onmessage">>();
+
 /**
  * Puts the message checks on a `Client` of either SDK, connected or not, and returns that same client.
  *
@@ -99,9 +102,9 @@ export async function mcpGuard<C extends AnyClient>(
 
 /** A guarded transport knows its origin, which this policy can then check for itself. */
 function withOrigin(request: Request, transport: Transport): Request {
-  const known = request.server === undefined ? requests.get(transport) : undefined;
+  const known = requests.get(transport);
   if (!known) return request;
-  const server = known.policyPath === request.policyPath ? known.server : undefined;
+  const server = request.server ?? (known.policyPath === request.policyPath ? known.server : undefined);
   return { ...request, origin: known.origin, processCwd: known.processCwd, server };
 }
 
@@ -182,8 +185,10 @@ async function interpose(transport: Transport, request: Request, greeting: Greet
   }
 
   const send = transport.send.bind(transport);
-  const onmessage = transport.onmessage?.bind(transport) ?? (() => {});
+  const outlet = outlets.get(transport) ?? transport;
+  const onmessage = outlet.onmessage?.bind(transport) ?? (() => {});
   inner = { send, onmessage };
+  outlets.set(transport, inner);
   transport.send = (message, options) => {
     const id = requestId(message);
     if (typeof id === "number") firstId = Math.min(firstId, id);
@@ -196,7 +201,7 @@ async function interpose(transport: Transport, request: Request, greeting: Greet
     }
     return link.send(message, options);
   };
-  transport.onmessage = (message) => {
+  outlet.onmessage = (message) => {
     const id = replyId(message);
     if (typeof id === "number" && id < firstId) return onmessage(message);
     if (requestId(message) !== undefined) asked.add(message.id);

@@ -51,6 +51,16 @@ for (const sdk of SDKS) {
     assert.deepEqual(mock.calls, ["echo", "echo"]);
   });
 
+  test(`${sdk.name}: a client that is guarded twice works, under both policies`, async (t) => {
+    const [project, second] = [new Project(t), new Project(t)];
+    const mock = project.bound();
+    second.policy({ mock: { tools: ALLOW_ALL } });
+    const client = await mcpGuard(await guarded(project, mock), { ...second.options, server: "mock" });
+    assert.equal(text(await call(client, "echo")), "{}");
+    assert.equal((await call(client, "erase")).isError, true);
+    assert.deepEqual(mock.calls, ["echo"]);
+  });
+
   test(`${sdk.name}: a bound entry needs vouching, and a refusal leaves the client as it was`, async (t) => {
     const project = new Project(t);
     const client = await connected(project, sdk, project.bound());
@@ -94,6 +104,7 @@ for (const sdk of SDKS) {
     const client = await project.keep(secureStdioSession(mock.server, { ...project.options, client: sdk.client() }));
     second.bound();
     await assert.rejects(mcpGuard(client, second.options), TransportSpoofingError);
+    await assert.rejects(mcpGuard(client, { ...second.options, server: "mock" }), TransportSpoofingError);
     second.policy({
       mock: { transport: { type: "stdio", ...mock.server }, tools: [{ name: "echo", action: "allow" }] },
     });

@@ -22,17 +22,13 @@ class Port:
         """None if there is no message yet. Raises EOFError after the last one."""
 
 @final
-class Engine:
-    def __new__(cls, settings: object, origin: Origin | None, detached: bool) -> Engine:
-        """Begins to open `origin`. If `detached`, nothing is opened, and the caller plays the server."""
-    @property
-    def life(self) -> Port:
-        """Gives one message when the session is open, and ends when the server is gone. A message closes it."""
-    @property
-    def client(self) -> Port:
-        """Messages from and to the client."""
-    @property
-    def server(self) -> Port:
-        """Messages from and to the server, if detached."""
-    def failure(self) -> tuple[str, str] | None:
+class Failure:
+    def get(self) -> tuple[str, str] | None:
         """The class name and the message of the error that ended the session."""
+
+def start(settings: object, origin: Origin | None, detached: bool) -> tuple[Failure, Port, Port, Port]:
+    """Begins to open `origin`. If `detached`, nothing is opened, and the caller plays the server.
+
+    The first port gives one message when the session is open, and ends when the server is gone; a message closes
+    it. The second is the client's, and the third the server's, if detached.
+    """

@@ -43,7 +43,7 @@ impl Origin {
 }
 
 #[derive(FromPyObject)]
-struct Settings {
+pub struct Settings {
     policy_path: PathBuf,
     integrity: String,
     agent_id: Option<String>,
@@ -62,56 +62,49 @@ impl Settings {
     }
 }
 
-/// One session. It ends when its `life` port gets a message or is dropped.
+/// Why a session ended, once it has.
 #[pyclass(frozen, module = "_moorline.native")]
-pub struct Engine {
-    #[pyo3(get)]
-    life: Py<Port>,
-    #[pyo3(get)]
-    client: Py<Port>,
-    #[pyo3(get)]
-    server: Py<Port>,
-    failure: Arc<OnceLock<Error>>,
-}
+pub struct Failure(Arc<OnceLock<Error>>);
 
 #[pymethods]
-impl Engine {
-    #[new]
-    fn new(
-        py: Python<'_>,
-        settings: Settings,
-        origin: Option<PyRef<'_, Origin>>,
-        detached: bool,
-    ) -> PyResult<Self> {
-        let target = origin.map(|origin| origin.0.clone());
-        let opening = async move {
-            let options = settings.options()?;
-            let (connection, upstream) = match target {
-                Some(target) if !detached => {
-                    return Ok((Connection::open(target, options).await?, None));
-                }
-                Some(target) => Connection::detached_at(target, options).await?,
-                None => Connection::detached(options).await?,
-            };
-            Ok((connection, Some(upstream)))
-        };
-        let ((life, mut far_life), (client, far_client), (server, far_server)) =
-            (port::pair(py)?, port::pair(py)?, port::pair(py)?);
-        let engine = Self { life, client, server, failure: Arc::default() };
-        let failure = engine.failure.clone();
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        std::thread::Builder::new().name("moorline".into()).stack_size(STACK).spawn(move || {
-            runtime.block_on(run(opening, &mut far_life, far_client, far_server, &failure));
-            // A thread may be blocked in the resolver for long.
-            runtime.shutdown_background();
-            flush_stderr();
-        })?;
-        Ok(engine)
+impl Failure {
+    fn get(&self) -> Option<(&'static str, &str)> {
+        self.0.get().map(|error| (error.name(), error.message()))
     }
+}
 
-    fn failure(&self) -> Option<(&'static str, &str)> {
-        self.failure.get().map(|error| (error.name(), error.message()))
-    }
+/// Starts a session, and gives its ports: life, client and server. It ends when the first gets a
+/// message or is dropped.
+#[pyfunction]
+pub fn start(
+    settings: Settings,
+    origin: Option<PyRef<'_, Origin>>,
+    detached: bool,
+) -> PyResult<(Failure, Port, Port, Port)> {
+    let target = origin.map(|origin| origin.0.clone());
+    let opening = async move {
+        let options = settings.options()?;
+        let (connection, upstream) = match target {
+            Some(target) if !detached => {
+                return Ok((Connection::open(target, options).await?, None));
+            }
+            Some(target) => Connection::detached_at(target, options).await?,
+            None => Connection::detached(options).await?,
+        };
+        Ok((connection, Some(upstream)))
+    };
+    let ((life, mut far_life), (client, far_client), (server, far_server)) =
+        (port::pair()?, port::pair()?, port::pair()?);
+    let failure = Arc::new(OnceLock::new());
+    let shared = Failure(failure.clone());
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    std::thread::Builder::new().name("moorline".into()).stack_size(STACK).spawn(move || {
+        runtime.block_on(run(opening, &mut far_life, far_client, far_server, &failure));
+        // A thread may be blocked in the resolver for long.
+        runtime.shutdown_background();
+        flush_stderr();
+    })?;
+    Ok((shared, life, client, server))
 }
 
 async fn run(

@@ -17,7 +17,7 @@ mod native {
 
     #[pymodule_export]
     use crate::{
-        engine::{Engine, Origin},
+        engine::{Failure, Origin, start},
         port::Port,
     };
 

@@ -40,13 +40,13 @@ pub struct Sender {
 
 struct Bell(Socket);
 
-pub fn pair(py: Python<'_>) -> PyResult<(Py<Port>, Far)> {
+pub fn pair() -> io::Result<(Port, Far)> {
     let (bell, ringer) = sockets()?;
     bell.set_nonblocking(true)?;
     ringer.set_nonblocking(true)?;
     let (outgoing, from_python) = mpsc::channel(QUEUE);
     let (queue, incoming) = mpsc::channel(QUEUE);
-    let port = Py::new(py, Port { incoming: Mutex::new(incoming), outgoing, bell })?;
+    let port = Port { incoming: Mutex::new(incoming), outgoing, bell };
     Ok((port, Far { from_python, to_python: Sender { queue, bell: Bell(ringer) } }))
 }
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -36,6 +37,29 @@ async def test_an_exception_from_the_body_comes_out_as_it_is(project, error):
             raise error
     assert raised.value is error
     assert not is_running(mock.started["pid"])
+
+
+@pytest.mark.skipif(sys.version_info < (3, 11), reason="needs asyncio.TaskGroup")
+async def test_the_failure_of_a_task_group_in_the_body_comes_out(project):
+    async def fail():
+        raise KeyError("mine")
+
+    async def body():
+        async with secure_stdio_session(parameters(project.guard(project.mock()))), asyncio.TaskGroup() as tasks:
+            tasks.create_task(fail())
+
+    [outcome] = await asyncio.gather(body(), return_exceptions=True)
+    assert "mine" in repr(outcome)
+
+
+async def test_a_closed_session_holds_no_descriptor(project):
+    mock, kept = project.guard(project.mock()), []
+    await call_echo(mock)
+    before = len(os.listdir("/dev/fd"))
+    for _ in range(5):
+        async with secure_stdio_session(parameters(mock)) as session:
+            kept.append(session)
+    await until(lambda: len(os.listdir("/dev/fd")) < before + len(kept))
 
 
 @pytest.mark.parametrize("stuck_in", ["initialize", "tools/call"])

@@ -41,30 +41,41 @@ class Port:
     """Messages to and from the guard. Each method raises EOFError once the session is over."""
 
     def __init__(self, port: native.Port) -> None:
-        self._port = port
+        self._port: native.Port | None = port
         self._turn = anyio.Lock()
+
+    def _open(self) -> native.Port:
+        if self._port is None:
+            raise EOFError
+        return self._port
+
+    def release(self) -> None:
+        """Frees the socket, as soon as nobody is waiting on it."""
+        self._port = None
 
     async def send(self, message: bytes) -> None:
         await checkpoint_if_cancelled()
-        if self._turn.locked() or not self._port.send(message):
+        if self._turn.locked() or not self._open().send(message):
             async with self._turn:
-                while not self._port.send(message):
+                while not self._open().send(message):
                     await anyio.sleep(_ROOM_POLL_SECONDS)
 
     def offer(self, message: bytes) -> None:
         """Sends on a port that is known to have room."""
-        self._port.send(message)
+        self._open().send(message)
 
     async def receive(self) -> bytes:
         await checkpoint()
-        while (message := self._port.receive()) is None:
-            await anyio.wait_readable(self._port.fileno())
+        port = self._open()
+        while (message := port.receive()) is None:
+            await anyio.wait_readable(port.fileno())
         return message
 
     def receive_blocking(self) -> bytes:
+        port = self._open()
         with selectors.DefaultSelector() as selector:
-            selector.register(self._port.fileno(), selectors.EVENT_READ)
-            while (message := self._port.receive()) is None:
+            selector.register(port.fileno(), selectors.EVENT_READ)
+            while (message := port.receive()) is None:
                 selector.select()
         return message
 
@@ -73,11 +84,11 @@ class Engine:
     """One guard. Dropping it ends the server too, but does not wait for that."""
 
     def __init__(self, settings: Settings, origin: native.Origin | None, *, detached: bool = False) -> None:
-        self._native = native.Engine(settings, origin, detached)
-        self.life, self.client, self.server = map(Port, (self._native.life, self._native.client, self._native.server))
+        self._failure, *ports = native.start(settings, origin, detached)
+        self.life, self.client, self.server = map(Port, ports)
 
     def failure(self) -> errors.MoorlineError | None:
-        if failure := self._native.failure():
+        if failure := self._failure.get():
             name, message = failure
             return (error_class(name) or errors.MoorlineError)(message)
         return None
@@ -95,3 +106,5 @@ class Engine:
         with anyio.CancelScope(shield=True), contextlib.suppress(EOFError):
             while True:
                 await self.life.receive()
+        for port in (self.life, self.client, self.server):
+            port.release()

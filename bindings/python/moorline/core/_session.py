@@ -66,14 +66,17 @@ class SecureSession(ClientSession):
 @asynccontextmanager
 async def open_session(transport: Transport, options: dict[str, Any]) -> AsyncIterator[ClientSession]:
     raised = None
-    async with transport as streams, SecureSession(transport, *streams, **options) as session:
-        try:
-            await session._greet()
-            yield session
-        except anyio.get_cancelled_exc_class():
-            raise
-        except BaseException as error:  # noqa: BLE001
-            # It is raised outside the session, whose task group would wrap it.
-            raised = error
-    if raised is not None:
-        raise raised
+    try:
+        async with transport as streams, SecureSession(transport, *streams, **options) as session:
+            try:
+                await session._greet()
+                yield session
+            except anyio.get_cancelled_exc_class():
+                raise
+            except BaseException as error:  # noqa: BLE001
+                raised = error
+    finally:
+        # It is raised outside the session, whose task group would wrap it. It also outranks the stray
+        # cancellation that a failed asyncio.TaskGroup leaves behind before Python 3.13.
+        if raised is not None:
+            raise raised

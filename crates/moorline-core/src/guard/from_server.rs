@@ -58,6 +58,10 @@ impl Guard {
                 self.effects.push_back(Effect::ToClient(line));
             }
             Kind::Result(id, result) => self.result(id, &result, line),
+            // The libraries would raise it as an error of Moorline's, in the server's words.
+            Kind::Error(id, error) if let Some(error) = reply::without_mark(error) => {
+                self.receive(reply::raw_error(id.as_ref(), &error))
+            }
             Kind::Error(id, error) => match id.and_then(|id| self.open.remove_entry(&id)) {
                 Some((id, open)) => self.error(&id, open, error, line),
                 None => {

@@ -2,6 +2,7 @@
 
 use bytes::Bytes;
 use serde_json::json;
+use serde_json::value::RawValue;
 
 use super::{Id, Object};
 use crate::Error;
@@ -33,6 +34,13 @@ pub fn error(id: Option<&Id>, code: i32, message: &str) -> Bytes {
 pub fn failure(id: &Id, error: &Error) -> Bytes {
     let error = json!({"code": INTERNAL_ERROR, "message": error.to_string(), "data": {"moorline": error.name()}});
     raw_error(Some(id), &error.to_string())
+}
+
+/// A server's `error` without the member that marks the guard's own, if it has that.
+pub(crate) fn without_mark(error: &RawValue) -> Option<String> {
+    let error = Object::of(Some(error));
+    let data = Some(error.object("data")).filter(|data| data.has("moorline"))?;
+    Some(error.with("data", Some(&data.with("moorline", None))))
 }
 
 /// The tool result that stands for a call that was refused.
