@@ -108,18 +108,6 @@ impl Guard {
         }
     }
 
-    /// A line of noise may end in a reply, if the server left its own output without a line feed. It may
-    /// also be a log of a reply that is about to come, so the request gets a moment before it fails.
-    fn note_buried_reply(&mut self, line: &[u8]) {
-        let rest = memchr::memmem::find(line, b"{\"").and_then(|at| line.get(at..));
-        if let Some(Ok(Message { kind: Kind::Result(id, _) | Kind::Error(Some(id), _), .. })) =
-            rest.map(Message::read)
-            && let Some(open) = self.open.get_mut(&id)
-        {
-            open.buried.get_or_insert(self.seconds);
-        }
-    }
-
     fn server_request(&mut self, id: Id, method: &str, line: Bytes) {
         let why = if !self.handshake.greeted && self.identity.requires_report() && method != "ping"
         {

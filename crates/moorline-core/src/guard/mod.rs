@@ -5,6 +5,7 @@
 
 mod call;
 mod catalog;
+mod deadlines;
 mod from_client;
 mod from_server;
 mod handshake;
@@ -191,13 +192,6 @@ impl Guard {
     pub fn owes_answers(&self) -> bool {
         let endless = |id: &Id| self.open.get(id).is_some_and(requests::Open::is_endless);
         self.owed.iter().any(|id| !endless(id))
-    }
-
-    /// Tells the guard how long the session has lasted. Call it about once a second.
-    pub fn on_time(&mut self, seconds: u64) {
-        self.seconds = seconds;
-        self.expire_buried();
-        self.expire();
     }
 
     /// Ends the session, and answers every open request with `error`.

@@ -12,8 +12,6 @@ use crate::message::{Id, Object, Outgoing, Role, reply, routing_headers, single_
 
 /// How many cancelled requests are remembered. A server need never answer them.
 const MAX_CANCELLED: usize = 1024;
-/// The seconds for which a proper reply is awaited after one that was buried in noise.
-const BURIED_GRACE: u64 = 2;
 
 const VERSION: &str = "io.modelcontextprotocol/protocolVersion";
 const ENVELOPE: [&str; 3] =
@@ -95,7 +93,7 @@ pub struct Open {
     pub stateless: bool,
     pub cancelled: bool,
     /// The second at which it was sent.
-    since: u64,
+    pub since: u64,
     /// The second at which its reply was seen at the end of a line of noise.
     pub buried: Option<u64>,
     /// The client's message, in case the server turns it away.
@@ -274,55 +272,5 @@ impl Guard {
             _ => {}
         }
         self.reconsider(parcel);
-    }
-
-    /// Gives up on the requests whose reply has come only as part of a line of noise.
-    pub(super) fn expire_buried(&mut self) {
-        let is_lost = |open: &Open| open.buried.is_some_and(|at| self.seconds > at + BURIED_GRACE);
-        let lost: Vec<_> =
-            self.open.iter().filter(|(_, open)| is_lost(open)).map(|(id, _)| id.clone()).collect();
-        let why = "the server wrote its reply on one line with other output, which is on stderr. It must keep its \
-                   stdout for MCP messages.";
-        lost.iter().for_each(|id| self.abandon(id, &Error::Connection(why.to_owned())));
-    }
-
-    /// Gives up on handshakes and on the guard's own requests that have taken too long.
-    pub(super) fn expire(&mut self) {
-        let timed = |open: &Open| {
-            open.own || matches!(open.purpose, Purpose::Initialize(_) | Purpose::Discover)
-        };
-        let late = |open: &Open| {
-            timed(open) && self.seconds.saturating_sub(open.since) > self.settings.patience
-        };
-        let late: Vec<_> =
-            self.open.iter().filter(|(_, open)| late(open)).map(|(id, _)| id.clone()).collect();
-        for id in late {
-            let purpose = self.open.get(&id).map(|open| &open.purpose);
-            let what = if matches!(purpose, Some(Purpose::Page(_))) {
-                "list its tools"
-            } else {
-                "finish the handshake"
-            };
-            let clue = match self.stray_lines {
-                0 => "Check that it is an MCP server and that it is not waiting for input."
-                    .to_owned(),
-                lines => {
-                    format!("It wrote {lines} lines that are not MCP messages; they are on stderr.")
-                }
-            };
-            let error = Error::Connection(format!(
-                "the server did not {what} in {} s. {clue}",
-                self.settings.patience
-            ));
-            // A server of the handshake era may ignore a probe and still answer `initialize`.
-            if matches!(purpose, Some(Purpose::Discover))
-                && !self.handshake.greeted
-                && !self.handshake.initializing
-            {
-                self.close(error);
-            } else {
-                self.abandon(&id, &error);
-            }
-        }
     }
 }
