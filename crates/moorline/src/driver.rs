@@ -194,20 +194,23 @@ impl Driver {
             if self.input.is_empty() && link.events.is_empty() {
                 tokio::task::yield_now().await;
             }
-            self.log(None);
+            self.flush_log();
         }
     }
 
-    /// Logs the call that is due, and then `decision`, unless that is an allowed call too.
-    fn log(&mut self, decision: Option<Decision>) {
-        let can_wait = |it: &Decision| it.event == "call" && it.verdict.action == Action::Allow;
-        let (later, now) = if decision.as_ref().is_some_and(can_wait) {
-            (decision, None)
-        } else {
-            (None, decision)
-        };
-        for decision in std::mem::replace(&mut self.unlogged, later).iter().chain(&now) {
-            self.files.auditor.record(self.guard.identity().key(), decision);
+    fn flush_log(&mut self) {
+        if let Some(decision) = self.unlogged.take() {
+            self.files.auditor.record(self.guard.identity().key(), &decision);
+        }
+    }
+
+    /// Logs in order. Only an allowed call is left for the next flush.
+    fn log(&mut self, decision: Decision) {
+        self.flush_log();
+        let can_wait = decision.event == "call" && decision.verdict.action == Action::Allow;
+        self.unlogged = Some(decision);
+        if !can_wait {
+            self.flush_log();
         }
     }
 
@@ -227,7 +230,7 @@ impl Driver {
             match effect {
                 Effect::ToServer(message) => self.to_server.push_back(message),
                 Effect::ToClient(message) => self.to_client.push_back(message),
-                Effect::Audit(decision) => self.log(Some(decision)),
+                Effect::Audit(decision) => self.log(decision),
                 Effect::Notice(_) if self.quiet => {}
                 Effect::Notice(text) => stderr::notice(&text),
                 Effect::Stray(line) => stderr::stray(&line),

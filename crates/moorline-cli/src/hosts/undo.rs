@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use moorline::internal::{Transaction, state_dir};
-use moorline_core::lock::sha256;
+use moorline_core::lock::{sha256, short_digest};
 use serde::{Deserialize, Serialize};
 
 use super::places::{self, Place, real, shown};
@@ -148,12 +148,7 @@ impl Backups {
     }
 
     fn folder(&self, place: &Place) -> PathBuf {
-        self.0.join(
-            sha256(real(&place.path).as_os_str().as_encoded_bytes())
-                .chars()
-                .take(12)
-                .collect::<String>(),
-        )
+        self.0.join(short_digest(real(&place.path).as_os_str().as_encoded_bytes(), 12))
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::tool::Tool;
 use super::{MAX_DEFINITION, Settings};
-use crate::lock::{Held, Lock, Standing, Subject, sha256};
+use crate::lock::{Held, Lock, Standing, Subject, short_digest};
 use crate::message::{Canonical, fold_case};
 use crate::origin::Identity;
 use crate::poison::Finding;
@@ -84,7 +84,7 @@ pub fn too_large() -> Verdict {
 }
 
 fn name_digest(name: &str) -> String {
-    sha256(name.as_bytes()).chars().take(24).collect()
+    short_digest(name, 24)
 }
 
 impl Catalog {

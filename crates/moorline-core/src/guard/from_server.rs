@@ -26,8 +26,7 @@ impl Guard {
             ServerEvent::Message(line) => split_batch(&line).for_each(|bytes| self.receive(bytes)),
             ServerEvent::Failed(id, error) => self.abandon(&id, &error),
             ServerEvent::Rejected(id, body, otherwise) => {
-                let body = Object::parse(std::str::from_utf8(&body).unwrap_or_default())
-                    .unwrap_or_default();
+                let body = Object::of_bytes(&body);
                 let is_error = |error: &&RawValue| {
                     ["code", "message"].iter().all(|key| Object::of(Some(error)).has(key))
                 };

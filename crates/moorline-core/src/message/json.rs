@@ -32,6 +32,11 @@ impl<'a> Object<'a> {
         value.and_then(|value| Self::parse(value.get()).ok()).unwrap_or_default()
     }
 
+    /// The members of `json`; none if it is not an object.
+    pub fn of_bytes(json: &'a [u8]) -> Self {
+        Self::parse(std::str::from_utf8(json).unwrap_or_default()).unwrap_or_default()
+    }
+
     /// Every member, in order.
     pub fn members(&self) -> impl Iterator<Item = (&str, &'a RawValue)> {
         self.0.iter().map(|(key, value)| (key.0.as_ref(), *value))

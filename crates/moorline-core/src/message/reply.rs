@@ -59,17 +59,13 @@ pub(crate) fn request(id: Option<&Id>, method: &str, params: &str) -> Bytes {
     format!(r#"{{"jsonrpc":"2.0",{id}"method":"{method}","params":{params}}}"#).into()
 }
 
-fn envelope(reply: &Bytes) -> Object<'_> {
-    Object::parse(std::str::from_utf8(reply).unwrap_or_default()).unwrap_or_default()
-}
-
 /// `reply` as the answer to another request.
 pub(crate) fn with_id(reply: &Bytes, id: &Id) -> Bytes {
-    envelope(reply).with("id", Some(&id.to_string())).into()
+    Object::of_bytes(reply).with("id", Some(&id.to_string())).into()
 }
 
 /// `reply` with one member of its result replaced or removed.
 pub(crate) fn with_result(reply: &Bytes, name: &str, replacement: Option<&str>) -> Bytes {
-    let envelope = envelope(reply);
+    let envelope = Object::of_bytes(reply);
     envelope.with("result", Some(&envelope.object("result").with(name, replacement))).into()
 }

@@ -20,7 +20,7 @@ pub struct Identity {
 }
 
 fn unlisted(label: &str, fingerprint: &str) -> Arc<Entry> {
-    let digest: String = crate::lock::sha256(fingerprint.as_bytes()).chars().take(12).collect();
+    let digest = crate::lock::short_digest(fingerprint, 12);
     let label: String = label.chars().filter(char::is_ascii_alphanumeric).take(24).collect();
     Arc::new(Entry { name: format!("unlisted-{label}-{digest}"), ..Entry::default() })
 }

@@ -6,12 +6,12 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use moorline_core::lock::short_digest;
 use moorline_core::origin::{ApprovedUrl, display_url};
 use moorline_core::{Error, Result};
 use oauth2::TokenResponse;
 use rmcp::transport::auth::StoredCredentials;
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 use url::Url;
 
 use crate::open::blocking;
@@ -166,7 +166,7 @@ fn folder(state_dir: &Path, entry: &str, url: Option<&Url>) -> PathBuf {
 }
 
 fn digest(text: &str) -> String {
-    Sha256::digest(text).iter().take(16).map(|byte| format!("{byte:02x}")).collect()
+    short_digest(text, 32)
 }
 
 fn unusable(path: &Path, why: impl Display) -> Error {

@@ -81,7 +81,7 @@ impl Wire {
 
 /// Some issuers give `expires_in` as a string, which the official SDKs accept and rmcp does not.
 fn with_numeric_lifetime(body: &[u8]) -> Option<Vec<u8>> {
-    let tokens = Object::parse(std::str::from_utf8(body).ok()?).ok()?;
+    let tokens = Object::of_bytes(body);
     let seconds: u64 = tokens.text("expires_in")?.parse().ok()?;
     Some(tokens.with("expires_in", Some(&seconds.to_string())).into())
 }

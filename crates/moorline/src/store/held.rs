@@ -4,7 +4,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use moorline_core::lock::{Held, Lock, sha256};
+use moorline_core::lock::{Held, Lock, short_digest};
 use serde::{Deserialize, Serialize};
 
 use super::Transaction;
@@ -35,22 +35,18 @@ struct File {
     held: Vec<Held>,
 }
 
-fn short_digest(text: &str) -> String {
-    sha256(text.as_bytes()).chars().take(24).collect()
-}
-
 impl HeldStore {
     /// The store for the lock at this absolute path, by whatever way it is reached.
     pub fn new(state_dir: &Path, lock: &Path) -> Self {
         let beside = || Some(lock.parent()?.canonicalize().ok()?.join(lock.file_name()?));
         let lock = lock.canonicalize().ok().or_else(beside).unwrap_or_else(|| lock.to_owned());
-        Self { folder: state_dir.join("held").join(short_digest(&lock.to_string_lossy())) }
+        Self { folder: state_dir.join("held").join(short_digest(&*lock.to_string_lossy(), 24)) }
     }
 
     /// Replaces what was saved for `server` under `label`. The refusals stand even if this fails.
     pub(crate) fn save(&self, server: &str, label: &str, held: &[Held]) {
         let path =
-            self.folder.join(short_digest(&format!("{server}\0{label}"))).with_extension("json");
+            self.folder.join(short_digest(format!("{server}\0{label}"), 24)).with_extension("json");
         if held.is_empty() {
             let _ = std::fs::remove_file(path);
             return;
