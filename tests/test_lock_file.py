@@ -92,6 +92,13 @@ def test_a_linked_lock_stays_linked_and_keeps_its_mode(project):
     assert ("echo" in real.read_text(), real.stat().st_mode & 0o777) == (True, 0o640)
 
 
+def test_a_link_to_a_lock_that_is_yet_to_be_written_stays_a_link(project):
+    project.guard(project.mock())
+    project.lock_path.symlink_to("real.lock")
+    project.session("mock").tools()
+    assert project.lock_path.is_symlink() and "echo" in (project.folder / "real.lock").read_text()
+
+
 def test_a_lock_of_format_1_opens_whole(project):
     shutil.copy(FIXTURES / "format-1.lock", project.lock_path)
     before = json.loads(project.lock_path.read_text())["servers"]["mock"]

@@ -1,5 +1,6 @@
 """Logins, stored tokens and their renewal."""
 
+import hashlib
 import json
 import socket
 import stat
@@ -101,6 +102,8 @@ def test_tokens_of_format_1_are_used_and_refreshed(remote, server, issuer):
     entry = remote(server.url())
     log_in(entry)
     [file] = token_files(entry)
+    names = [hashlib.sha256(text.encode()).hexdigest()[:32] for text in (f"{server.url()} web", server.origin())]
+    assert [file.parent.name, file.stem] == names, "where tokens are found is part of their format"
     sample = (Path(__file__).with_name("fixtures") / "format-1.tokens.json").read_text()
     file.write_text(sample.replace("ISSUER", issuer.url).replace("RESOURCE", issuer.resource))
     issuer.access.clear()

@@ -178,3 +178,12 @@ fn a_server_cannot_change_its_name_later() {
     session.info = json!({"name": "loose"});
     assert_error(&session.greet(), "TransportSpoofingError");
 }
+
+#[test]
+fn an_empty_version_range_asks_for_no_version() {
+    for (range, passes) in [("''", true), ("'>=1'", false)] {
+        let identity = entry(&format!("version: {range}"));
+        let mut session = reporting(Era::Handshake, identity, json!({"name": "s"}));
+        assert_eq!(session.greet()["result"].is_object(), passes);
+    }
+}
