@@ -93,6 +93,7 @@ fn no_cursor_is_used_twice_unless_the_tools_have_changed() {
         session.pages[2] = vec![described("c", "Changed.")];
         session.announce_change();
         assert!(names(&session.ask("tools/list", json!({"cursor": "2"}))).is_empty());
+        assert_eq!(session.count("tools/list"), 7, "a new listing, and then the page itself");
     }
 }
 
