@@ -14,8 +14,8 @@ use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep};
 
 use crate::connection::Handles;
-use crate::open::blocking;
 use crate::store::{Auditor, HeldStore, LockFile};
+use crate::task::blocking;
 use crate::transport::{Link, QUEUE};
 use crate::{Connection, Error, Result, stderr};
 

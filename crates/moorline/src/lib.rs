@@ -19,6 +19,7 @@
 //!
 //! [`Connection`] is the layer below: raw messages in and out, for any other client.
 
+mod account;
 mod connection;
 mod driver;
 mod net;
@@ -29,6 +30,7 @@ mod os;
 mod session;
 mod stderr;
 mod store;
+mod task;
 mod transport;
 
 pub use connection::Connection;
@@ -44,9 +46,10 @@ pub use session::{
 /// What Moorline's own command line and bindings share with the library. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::oauth::{log_in, log_out};
+    pub use crate::account::{log_in, log_out};
+    pub use crate::net::Resolver;
     pub use crate::open::RealDisk;
     pub use crate::stderr::{flush_stderr, notice};
     pub use crate::store::*;
-    pub use crate::transport::{Lines, Resolver, Upstream};
+    pub use crate::transport::{Lines, Upstream};
 }

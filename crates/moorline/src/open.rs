@@ -11,18 +11,11 @@ use moorline_core::text;
 use tokio::task::JoinHandle;
 
 use crate::driver::{self, Files};
+use crate::net::Context;
 use crate::store::{self, Auditor, HeldStore, LockFile};
-use crate::transport::{self, Context, Link, Upstream};
+use crate::task::blocking;
+use crate::transport::{self, Link, Upstream};
 use crate::{Connection, Error, Options, Result, Target, stderr};
-
-/// Runs file work off the caller's runtime.
-pub(crate) async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T> + Send + 'static,
-) -> Result<T> {
-    tokio::task::spawn_blocking(work)
-        .await
-        .map_err(|error| Error::Connection(format!("a task failed: {error}")))?
-}
 
 pub(crate) async fn open(target: Target, options: Options) -> Result<Connection> {
     let (session, approved) = blocking(move || Pending::admit(target, options)).await?;

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::Integrity;
-use crate::transport::Resolver;
+use crate::net::Resolver;
 
 /// The policy of a session, and how it is applied. A path converts to the defaults.
 #[derive(Clone)]

@@ -31,6 +31,23 @@ impl Id {
     pub fn text(text: &str) -> Self {
         Self(serde_json::Value::from(text).to_string().into())
     }
+
+    /// Whether a peer may have meant `other` by this id, because it gives ids another JSON type:
+    /// `1`, `1.0` and `"1"` are equivalent. Two strings are equivalent only if they are equal.
+    pub fn is_equivalent(&self, other: &Id) -> bool {
+        if self.0.starts_with('"') && other.0.starts_with('"') {
+            return self == other;
+        }
+        let (this, that) = (self.0.trim_matches('"'), other.0.trim_matches('"'));
+        // Floating point cannot tell large integers apart.
+        if let (Ok(this), Ok(that)) = (this.parse::<i128>(), that.parse::<i128>()) {
+            return this == that;
+        }
+        match (serde_json::from_str::<f64>(this), serde_json::from_str::<f64>(that)) {
+            (Ok(this), Ok(that)) => this == that,
+            _ => this == that,
+        }
+    }
 }
 
 /// The id as JSON text.
@@ -95,4 +112,24 @@ pub enum ServerEvent {
     TurnedAway(Id),
     /// The server is gone or refused, and the session ends.
     Closed(Error),
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ids_are_equivalent_across_json_types() {
+        let equivalent = |this: &str, that: &str| {
+            let id = |json| Id::parse(serde_json::from_str(json).unwrap()).unwrap();
+            id(this).is_equivalent(&id(that))
+        };
+        for same in ["1", "1.0", "1e0", r#""1""#, r#""1.0""#] {
+            assert!(equivalent("1", same) && equivalent(same, "1"), "{same}");
+        }
+        assert!(equivalent(r#""a""#, r#""\u0061""#));
+        assert!(!equivalent("1", "2") && !equivalent("1", r#""a""#) && !equivalent("0", r#""""#));
+        assert!(!equivalent(r#""1""#, r#""1.0""#));
+        assert!(!equivalent("9007199254740993", "9007199254740992"));
+    }
 }

@@ -18,10 +18,10 @@ use moorline_core::{Error, Result};
 use url::{Position, Url};
 
 use super::connector::Connector;
+use super::context::Context;
 use super::hosts::{Hosts, Route};
 use super::root_cause;
 use super::tls::{Peer, Tls};
-use crate::transport::Context;
 
 /// Node and uvicorn close an idle connection after 5 s. A call that crosses that close cannot be
 /// sent again, so the client gives the connection up first.

@@ -12,9 +12,9 @@ use moorline_core::route::{Earlier, Pinned, Proxies, Proxy};
 use moorline_core::{Error, Result};
 use url::{Host, Url};
 
+use super::context::Context;
 use super::memory;
-use crate::open::blocking;
-use crate::transport::Context;
+use crate::task::blocking;
 
 /// How one connection reaches its host.
 pub(super) enum Route {

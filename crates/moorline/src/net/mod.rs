@@ -2,12 +2,15 @@
 
 mod client;
 mod connector;
+mod context;
 mod dial;
 mod hosts;
 mod memory;
 mod tls;
 
 pub(crate) use client::{Client, Request, Response, header_map};
+pub(crate) use context::Context;
+pub use context::Resolver;
 
 /// The innermost cause of `error`, which is the one that says something.
 fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {

@@ -19,7 +19,7 @@ use tokio_rustls::TlsConnector;
 
 use super::dial::Stream;
 use super::root_cause;
-use crate::open::blocking;
+use crate::task::blocking;
 
 const HANDSHAKE: Duration = Duration::from_secs(15);
 

@@ -14,8 +14,8 @@ use rmcp::transport::auth::StoredCredentials;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use crate::open::blocking;
 use crate::store::Transaction;
+use crate::task::blocking;
 
 const FORMAT: u32 = 1;
 /// How long before its end a token is refreshed, unless that is more than half its life.
@@ -139,7 +139,7 @@ impl Locked {
 }
 
 /// Deletes the grants of `entry`, which is bound to `url`. Returns whether there were any.
-pub(super) fn forget(state_dir: &Path, entry: &str, url: Option<&Url>) -> Result<bool> {
+pub(crate) fn forget(state_dir: &Path, entry: &str, url: Option<&Url>) -> Result<bool> {
     let mut found = false;
     let files = match fs::read_dir(folder(state_dir, entry, url)) {
         Ok(files) => files,

@@ -16,8 +16,7 @@ use moorline_core::policy::{Action, Verdict};
 use moorline_core::text;
 use serde::{Deserialize, Serialize};
 
-use super::Transaction;
-use crate::transport::Peer;
+use super::{Peer, Transaction};
 use crate::{Error, os, stderr};
 
 /// The format of the records that this release writes.

@@ -4,6 +4,7 @@ mod audit;
 mod digest;
 mod held;
 mod lock_file;
+mod peer;
 mod transaction;
 
 use std::io::Read;
@@ -16,6 +17,7 @@ pub(crate) use digest::digest;
 pub use held::{HeldItem, HeldStore};
 pub use lock_file::{LockFile, lock_path};
 use moorline_core::policy::{MAX_POLICY, Policy};
+pub(crate) use peer::Peer;
 pub use transaction::Transaction;
 
 use crate::{Error, Result};

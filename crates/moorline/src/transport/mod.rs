@@ -6,10 +6,6 @@ mod remote;
 mod stdio;
 mod upstream;
 
-use std::net::SocketAddr;
-use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
-
 use moorline_core::message::{Outgoing, ServerEvent};
 use tokio::sync::mpsc;
 
@@ -40,41 +36,4 @@ pub(crate) fn queues() -> (Link, Port) {
 pub(crate) struct Port {
     pub outgoing: mpsc::Receiver<Outgoing>,
     pub events: mpsc::Sender<ServerEvent>,
-}
-
-/// What a transport knows of its session.
-#[derive(Clone)]
-pub(crate) struct Context {
-    /// The most bytes in one message.
-    pub max_message: usize,
-    pub state_dir: PathBuf,
-    /// Whether a server that asks for OAuth may start a login in the user's browser.
-    pub interactive_login: bool,
-    /// Looks up host names in place of the system's resolver.
-    pub resolver: Option<Resolver>,
-    /// The address of the latest connection, for the audit log.
-    pub peer: Peer,
-    /// Tells the user something, on stderr by default. The text must be escaped already.
-    pub notice: Arc<dyn Fn(&str) + Send + Sync>,
-    /// Writes a decision about the route to the audit log: its verdict and its reason.
-    pub audit: Arc<Audit>,
-}
-
-type Audit = dyn Fn(moorline_core::policy::Action, &str) + Send + Sync;
-
-/// A stand-in for the system's resolver. Its answers pass the same checks.
-pub type Resolver = Arc<dyn Fn(&str) -> std::io::Result<Vec<std::net::IpAddr>> + Send + Sync>;
-
-/// The address that a session is talking to.
-#[derive(Clone, Default)]
-pub(crate) struct Peer(Arc<Mutex<Option<SocketAddr>>>);
-
-impl Peer {
-    pub fn set(&self, address: SocketAddr) {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(address);
-    }
-
-    pub fn get(&self) -> Option<SocketAddr> {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }

@@ -13,8 +13,8 @@ use moorline_core::origin::ApprovedUrl;
 use moorline_core::policy::RemoteKind;
 use tokio::task::JoinHandle;
 
-use super::{Context, Port};
-use crate::net::Client;
+use super::Port;
+use crate::net::{Client, Context};
 use server::Server;
 
 /// Looks up and checks the server's addresses, and starts its transport. The first connection is

@@ -8,9 +8,10 @@ use http::{HeaderMap, HeaderValue, Method};
 use moorline_core::origin::{Approved, ApprovedUrl};
 use moorline_core::policy::{Binding, Entry, RemoteKind};
 
-use super::{Authorizer, grant};
 use crate::net::{Client, Request};
-use crate::open::{Pending, blocking};
+use crate::oauth::{self, Authorizer};
+use crate::open::Pending;
+use crate::task::blocking;
 use crate::{Error, Options, Result, Target};
 
 /// How long the server has to answer the request that draws its challenge.
@@ -51,7 +52,7 @@ pub fn log_out(entry: &Entry, state_dir: &Path) -> Result<bool> {
         Some(Binding::Remote(binding)) => binding.url.as_ref(),
         _ => None,
     };
-    grant::forget(state_dir, &entry.name, url)
+    oauth::forget(state_dir, &entry.name, url)
 }
 
 /// A request without a token that does nothing if the server accepts it.
