@@ -4,7 +4,6 @@
 use std::path::Path;
 
 use moorline_core::policy::{Action, Policy};
-use serde_json::json;
 
 fn assert_printable(text: &str) {
     assert!(!text.contains(|c: char| c.is_control() && c != '\n'), "{text:?}");
@@ -19,13 +18,12 @@ libfuzzer_sys::fuzz_target!(|source: &str| {
         }
     };
     policy.warnings().iter().for_each(|warning| assert_printable(&warning.message));
-    let arguments =
-        json!({"sql": "SELECT 1", "n": 7, "list": [1.5, "é", null], "map": {"a": true}});
+    let arguments = r#"{"sql": "SELECT 1", "n": 7, "list": [1.5, "é", null], "map": {"a": true}}"#;
     for entry in policy.entries.values() {
         for rule in entry.rules.iter().take(8) {
             // A tool that is not listed can never be called.
             let listed = entry.rules.at_best(&rule.name, policy.default_action);
-            let called = entry.rules.decide(&rule.name, &arguments, policy.default_action);
+            let called = entry.rules.decide(&rule.name, arguments, policy.default_action);
             assert!(listed.action != Action::Block || called.action == Action::Block);
         }
         if let Some(range) = &entry.version {

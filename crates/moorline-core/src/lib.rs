@@ -4,8 +4,6 @@
 //! stable interface; its own items may change in any release.
 
 pub mod address;
-mod budget;
-pub mod condition;
 mod error;
 pub mod guard;
 pub mod lock;
@@ -13,9 +11,7 @@ pub mod message;
 pub mod origin;
 pub mod poison;
 pub mod policy;
-mod regexp;
 pub mod route;
-pub mod schema;
 pub mod text;
 pub mod version;
 

@@ -3,41 +3,7 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
-/// Whether a terminal or an editor would act on `c`, or show nothing for it.
-pub fn is_invisible(c: char) -> bool {
-    c.is_control()
-        || matches!(c,
-            '\u{ad}' | '\u{34f}' | '\u{61c}' | '\u{115f}' | '\u{1160}' | '\u{17b4}' | '\u{17b5}'
-            | '\u{180b}'..='\u{180f}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}'
-            | '\u{2060}'..='\u{206f}' | '\u{3164}' | '\u{fe00}'..='\u{fe0f}' | '\u{feff}' | '\u{ffa0}'
-            | '\u{fff0}'..='\u{fffb}' | '\u{1bca0}'..='\u{1bca3}' | '\u{1d173}'..='\u{1d17a}'
-            | '\u{e0000}'..='\u{e0fff}')
-}
-
-/// `text` on one line, with every invisible character spelled out, as in `\u{202e}`.
-pub fn escape(text: &str) -> Cow<'_, str> {
-    if !text.contains(is_invisible) {
-        return Cow::Borrowed(text);
-    }
-    let mut out = String::with_capacity(text.len() + 16);
-    for c in text.chars() {
-        if is_invisible(c) { out.extend(c.escape_default()) } else { out.push(c) }
-    }
-    Cow::Owned(out)
-}
-
-/// The first `most` characters of `text`, escaped, with an ellipsis if it was cut.
-pub fn excerpt(text: &str, most: usize) -> String {
-    match text.char_indices().nth(most).and_then(|(end, _)| text.get(..end)) {
-        Some(start) => format!("{}…", escape(start)),
-        None => escape(text).into_owned(),
-    }
-}
-
-/// A name for use in a sentence: escaped, of bounded length, in backticks.
-pub fn quote(text: &str) -> String {
-    format!("`{}`", excerpt(text, 160))
-}
+pub use moorline_text::{escape, excerpt, is_invisible, nearest, quote};
 
 /// The same JSON text with the invisible characters of its strings as `\u` escapes.
 pub fn visible_json(json: &str) -> Cow<'_, str> {
@@ -74,26 +40,9 @@ pub fn looks_random(text: &str, length: usize) -> bool {
     runs.iter().copied().any(mixed) || runs.array_windows().any(uuid)
 }
 
-/// The candidate that `word` is most likely a misspelling of.
-pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let word: String = word.chars().take(200).flat_map(char::to_lowercase).collect();
-    candidates
-        .into_iter()
-        .map(|candidate| (strsim::jaro_winkler(&word, &candidate.to_lowercase()), candidate))
-        .filter(|(likeness, _)| *likeness > 0.75)
-        .max_by(|a, b| a.0.total_cmp(&b.0))
-        .map(|(_, candidate)| candidate)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn escapes_what_a_terminal_would_obey() {
-        assert_eq!(escape("a\u{1b}[2Jb\n\u{202e}é😀"), "a\\u{1b}[2Jb\\n\\u{202e}é😀");
-        assert_eq!(excerpt("ééé", 2), "éé…");
-    }
 
     #[test]
     fn visible_json_is_the_same_value() {

@@ -53,10 +53,7 @@ servers:
     )
     .unwrap();
     assert_eq!(policy.default_action, Action::Warn);
-    assert_eq!(
-        policy.entries["b"].rules.decide("x", &json!({}), Action::Block).action,
-        Action::Allow
-    );
+    assert_eq!(policy.entries["b"].rules.decide("x", "{}", Action::Block).action, Action::Allow);
     assert!(load("version: \"2.0\"").unwrap().entries.is_empty());
 }
 
@@ -204,12 +201,12 @@ fn the_first_match_wins_and_an_error_never_grants() {
         ("drop_all", json!({}), Action::Block),
     ] {
         assert_eq!(
-            rules.decide(tool, &arguments, Action::Block).action,
+            rules.decide(tool, &arguments.to_string(), Action::Block).action,
             action,
             "{tool} {arguments}"
         );
     }
-    assert!(rules.decide("write", &json!({}), Action::Allow).reason.contains("has()"));
+    assert!(rules.decide("write", "{}", Action::Allow).reason.contains("has()"));
     let listed = ["write", "query", "drop_all", "other"]
         .map(|tool| rules.at_best(tool, Action::Block).action);
     assert_eq!(listed, [Action::Allow, Action::Allow, Action::Block, Action::Block]);

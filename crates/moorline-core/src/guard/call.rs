@@ -1,18 +1,16 @@
 //! `tools/call` and its result.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use serde_json::Value;
+use moorline_eval::{Schema, Violation};
 
 use super::Guard;
 use super::listing::Freshness;
 use super::requests::{Purpose, Request};
 use super::tool::{Side, Tool};
-use crate::message::{Id, Object, fold_case, reply, to_value};
+use crate::message::{Id, Object, reply, to_value};
 use crate::policy::{Action, Verdict};
-use crate::schema::{Schema, Violation};
 use crate::text::quote;
 
 /// A verdict, with what the model is told beyond its reason. That may quote arguments, so it is not logged.
@@ -41,7 +39,9 @@ impl Guard {
                 let headers = mirrored
                     .into_iter()
                     .flatten()
-                    .flat_map(|headers| headers.values(&arguments))
+                    .flat_map(|headers| {
+                        Vec::from_iter(headers.values(&to_value(arguments).unwrap_or_default()))
+                    })
                     .collect();
                 self.audit("call", Some(&name), verdict);
                 self.forward(request, Purpose::Call(tool), headers);
@@ -59,39 +59,21 @@ impl Guard {
     }
 
     /// `None` if the tools must be listed first.
-    fn check_call(
+    fn check_call<'a>(
         &mut self,
         name: &str,
-        request: &Request<'_>,
-    ) -> Result<Option<(Arc<Tool>, Value, Verdict)>, Refusal> {
-        let arguments = match request
-            .params
-            .get("arguments")
-            .map(|arguments| to_value(arguments.get()))
-        {
-            None => Value::Object(serde_json::Map::new()),
-            Some(Ok(arguments)) if arguments.is_object() => arguments,
-            Some(Ok(_)) => return Err(refusal("one_reading", "`arguments` must be an object")),
-            Some(Err(why)) => {
-                return Err(refusal("one_reading", format!("the arguments cannot be read: {why}")));
-            }
-        };
+        request: &Request<'a>,
+    ) -> Result<Option<(Arc<Tool>, &'a str, Verdict)>, Refusal> {
+        let arguments = request.params.get("arguments").map_or("{}", |arguments| arguments.get());
+        if !arguments.starts_with('{') {
+            return Err(refusal("one_reading", "`arguments` must be an object"));
+        }
         let entry = self.identity.entry().clone();
-        let mut verdict = entry.rules.decide(name, &arguments, self.identity.default_action());
+        let mut verdict = entry.rules.decide(name, arguments, self.identity.default_action());
         if verdict.action == Action::Block {
             return Err(Refusal(verdict, None));
         }
-        let mut conditions = entry.rules.conditions(name).peekable();
-        let lenient = conditions.peek().is_none();
-        if let Some(field) =
-            conditions.find_map(|condition| imitated_field(&arguments, condition.fields()))
-        {
-            let reason = format!(
-                "an argument differs only in case from {}, which a condition reads",
-                quote(field)
-            );
-            return Err(refusal("one_reading", reason));
-        }
+        let lenient = entry.rules.conditions(name).next().is_none();
 
         match self.freshness(request.parcel.arrived, self.snapshot_has(name)) {
             Freshness::Fresh => {}
@@ -119,7 +101,7 @@ impl Guard {
 
         let tool = judged.tool.clone();
         if let Some(Err(violation)) =
-            self.schema(&tool, Side::Input).map(|schema| schema.check(&arguments, lenient))
+            self.schema(&tool, Side::Input).map(|schema| schema.check(arguments, lenient))
         {
             let Refusal(violated, detail) =
                 self.violated("the arguments do not match its inputSchema", &violation);
@@ -170,13 +152,12 @@ impl Guard {
             .is_some_and(|kind| matches!(&*kind, "input_required" | "task"));
         let violation =
             |why: &str| Some(Violation { detail: why.to_owned(), summary: why.to_owned() });
-        match result.get("structuredContent").map(|content| to_value(content.get())) {
+        match result.get("structuredContent") {
             // A client of the handshake era knows no `resultType`, and would use the content.
             Some(_) if interim && stateless => None,
-            Some(Ok(content)) => schema.check(&content, false).err(),
-            Some(Err(why)) => violation(&format!("structuredContent cannot be read: {why}")),
+            Some(content) => schema.check(content.get(), false).err(),
             None if interim || result.get("task").is_some() => None,
-            None if result.has("structuredContent") => schema.check(&Value::Null, false).err(),
+            None if result.has("structuredContent") => schema.check("null", false).err(),
             None => violation("it has no structuredContent"),
         }
     }
@@ -193,21 +174,5 @@ impl Guard {
         let verdict =
             Verdict::new(action, "on_schema_violation", format!("{what}: {}", violation.summary));
         Refusal(verdict, Some(format!("{what}: {}", violation.detail)))
-    }
-}
-
-/// A field that a condition reads, and that `value` spells in another case. A server that ignores
-/// case, as Go's decoder does, would use an argument that the condition never saw.
-fn imitated_field<'a>(value: &Value, fields: &'a BTreeSet<String>) -> Option<&'a str> {
-    match value {
-        Value::Array(items) => items.iter().find_map(|item| imitated_field(item, fields)),
-        Value::Object(members) => members.iter().find_map(|(key, value)| {
-            if fields.contains(key) {
-                return imitated_field(value, fields);
-            }
-            let key = fold_case(key);
-            fields.iter().find(|field| fold_case(field) == key).map(String::as_str)
-        }),
-        _ => None,
     }
 }

@@ -2,6 +2,7 @@
 
 use std::sync::OnceLock;
 
+use moorline_eval::Schema;
 use serde_json::Value;
 
 use super::MAX_DEFINITION;
@@ -9,7 +10,6 @@ use super::catalog::too_large;
 use crate::message::{Canonical, Object, ParamHeaders};
 use crate::poison::{self, Finding};
 use crate::policy::{Action, Verdict};
-use crate::schema::Schema;
 
 const KEYS: &[&str] =
     &["name", "title", "description", "inputSchema", "outputSchema", "annotations", "_meta"];
@@ -75,7 +75,8 @@ impl Tool {
         };
         let unchecked =
             |why| warn(format!("its {key} does not compile, so it is not checked: {why}"));
-        cell.get_or_init(|| Schema::compile(&self.member(key)?).map_err(unchecked).ok()).as_ref()
+        cell.get_or_init(|| Schema::compile(&self.member(key)?.to_string()).map_err(unchecked).ok())
+            .as_ref()
     }
 
     fn member(&self, key: &str) -> Option<Value> {

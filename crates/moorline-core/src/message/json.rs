@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::fmt;
 use std::sync::LazyLock;
 
+use moorline_text::fold_case;
 use regex::{Captures, Regex};
 use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess};
 use serde_json::Value;
@@ -125,21 +126,6 @@ pub fn items(json: &[u8], most: usize) -> Option<Vec<&RawValue>> {
     }
     let mut reader = serde_json::Deserializer::from_slice(json);
     reader.deserialize_seq(AtMost(most)).ok().filter(|_| reader.end().is_ok())
-}
-
-/// `text` without differences of case, Unicode's included: `ſ` is `s`, and the Kelvin sign is `k`.
-pub fn fold_case(text: &str) -> Cow<'_, str> {
-    if text.is_ascii() {
-        let is_lower = !text.bytes().any(|byte| byte.is_ascii_uppercase());
-        return if is_lower { text.into() } else { text.to_ascii_lowercase().into() };
-    }
-    Cow::Owned(
-        text.replace('İ', "i")
-            .chars()
-            .flat_map(char::to_uppercase)
-            .flat_map(char::to_lowercase)
-            .collect(),
-    )
 }
 
 /// Refuses a word that is one of `names` but for case, padding or what follows a NUL.

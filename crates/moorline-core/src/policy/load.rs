@@ -6,10 +6,11 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 use serde_saphyr::{Location, UserMessageFormatter};
 
+use moorline_eval::Condition;
+
 use super::diagnostic::{Mistakes, choose};
 use super::raw::{self, At, Text};
 use super::{Action, Entry, MAX_POLICY, Policy, Rule, Rules, keys};
-use crate::condition::Condition;
 use crate::version::VersionRange;
 use crate::{Result, text};
 

@@ -3,10 +3,9 @@
 use std::cell::LazyCell;
 use std::collections::HashMap;
 
-use serde_json::Value;
+use moorline_eval::{Arguments, Condition, EvaluationError};
 
 use super::Action;
-use crate::condition::{Arguments, Condition};
 use crate::message::fold_case;
 use crate::text;
 
@@ -119,9 +118,15 @@ impl Rules {
             .map_or_else(|| Verdict::by_default(default, None), Verdict::by_rule)
     }
 
-    /// The verdict on one call. An error in a condition never grants.
-    pub fn decide(&self, tool: &str, arguments: &Value, default: Action) -> Verdict {
+    /// The verdict on one call, whose arguments are JSON text. An error in a condition never grants.
+    pub fn decide(&self, tool: &str, arguments: &str, default: Action) -> Verdict {
         let arguments = LazyCell::new(|| Arguments::new(arguments));
+        // A look-alike name blocks the call even if an earlier rule would decide it.
+        for condition in self.conditions(tool) {
+            if let Err(EvaluationError::LookAlike(reason)) = condition.check_names(&arguments) {
+                return Verdict::new(Action::Block, "one_reading", reason);
+            }
+        }
         let mut near_miss = None;
         for rule in self.matching(tool) {
             let outcome = rule
@@ -142,6 +147,9 @@ impl Rules {
                         verdict.reason = format!("{} ({near_miss})", verdict.reason);
                     }
                     return verdict;
+                }
+                Err(EvaluationError::LookAlike(reason)) => {
+                    return Verdict::new(Action::Block, "one_reading", reason);
                 }
                 Err(error) if rule.action == Action::Block => {
                     let advice =

@@ -5,8 +5,8 @@
 
 use std::mem;
 
-pub(super) const MOST_REFERENCED: usize = 4;
-const MOST_NESTED: usize = 32;
+pub(super) const MAX_REFERENCED: usize = 4;
+const MAX_NESTED: usize = 32;
 
 /// What a capturing group of a translated pattern stands for.
 #[derive(Clone, Copy, Debug)]
@@ -34,11 +34,11 @@ pub(super) struct Translation {
 pub(super) fn translate(source: &str) -> Result<Translation, String> {
     let mut it = Translator { rest: source, ..Translator::default() };
     it.sequence(0)?;
-    if it.referenced.len() > MOST_REFERENCED
+    if it.referenced.len() > MAX_REFERENCED
         || it.referenced.iter().any(|&number| number > it.names.len())
     {
         return Err(format!(
-            "backreferences must name groups that exist, and {MOST_REFERENCED} at most"
+            "backreferences must name groups that exist, and {MAX_REFERENCED} at most"
         ));
     }
     it.parts.push(it.part);
@@ -98,8 +98,8 @@ impl<'a> Translator<'a> {
         while let Some(c) = self.next() {
             match c {
                 ')' if depth > 0 => return Ok(()),
-                '(' if depth == MOST_NESTED => {
-                    return Err(format!("groups nest more than {MOST_NESTED} deep"));
+                '(' if depth == MAX_NESTED => {
+                    return Err(format!("groups nest more than {MAX_NESTED} deep"));
                 }
                 '(' => self.group(depth + 1)?,
                 '[' => self.class(),

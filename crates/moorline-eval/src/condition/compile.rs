@@ -10,7 +10,7 @@ use cel::common::ast::{
 use super::functions::{self, Function};
 use super::{Condition, ConditionError, Loop, Node, parse, values};
 use crate::budget::Budget;
-use crate::text::{nearest, quote};
+use moorline_text::{nearest, quote};
 
 type Compiled<T = Node> = Result<T, ConditionError>;
 

@@ -28,7 +28,7 @@ pub(super) const TYPES: [&str; 11] = [
 pub(super) const COPY_STEPS: usize = 4;
 
 /// Arguments nest 128 deep at most, and a condition may wrap them in a little more.
-const MOST_DEPTH: usize = 160;
+const MAX_DEPTH: usize = 160;
 
 pub(super) fn from_json(value: &serde_json::Value) -> Value {
     use serde_json::Value as Json;
@@ -93,7 +93,7 @@ pub(super) fn weigh(value: &Value, budget: &Budget) -> Result<usize, Spent> {
         }
     }
     let before = budget.left();
-    walk(value, MOST_DEPTH, budget)?;
+    walk(value, MAX_DEPTH, budget)?;
     Ok(before - budget.left())
 }
 

@@ -1,13 +1,14 @@
 //! Conditions: what they mean, how they fail, and what they may cost.
 #![cfg(test)]
 
-use moorline_core::condition::{Arguments, Condition};
+use moorline_eval::{Arguments, Condition};
 use serde_json::{Value, json};
 
 fn evaluate(source: &str, arguments: &Value) -> Result<bool, String> {
     Condition::compile(source)
         .unwrap_or_else(|error| panic!("{source}: {error:?}"))
-        .evaluate(&Arguments::new(arguments))
+        .evaluate(&Arguments::new(&arguments.to_string()))
+        .map_err(|error| error.to_string())
 }
 
 #[test]
@@ -162,7 +163,7 @@ fn no_condition_overflows_a_small_stack() {
             for count in [1, 8, 14, 16, 30, 32, 42, 63, 127, 128, 1_000, 30_000] {
                 let source = format!("{}args{}", before.repeat(count), after.repeat(count));
                 match Condition::compile(&source) {
-                    Ok(condition) => drop(condition.evaluate(&Arguments::new(&deep))),
+                    Ok(condition) => drop(condition.evaluate(&Arguments::new(&deep.to_string()))),
                     Err(error) => assert!(
                         count > 8 || error.message.contains("syntax"),
                         "{source}: {error:?}"
@@ -211,7 +212,7 @@ fn costly_conditions_are_refused() {
 fn linear_conditions_over_big_arguments_evaluate() {
     let paths = Vec::from_iter((0..100_000).map(|index| format!("/srv/data/{index}.txt")));
     let arguments = Arguments::new(
-        &json!({"text": "lorem é ".repeat(600_000), "paths": paths, "root": "^/srv/"}),
+        &json!({"text": "lorem é ".repeat(600_000), "paths": paths, "root": "^/srv/"}).to_string(),
     );
     for source in [
         r"!args.text.matches(r'(?i)\b(drop|delete)\s+\w+') && !args.text.lowerAscii().contains('drop') && size(args.text) > 0",

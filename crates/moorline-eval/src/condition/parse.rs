@@ -7,25 +7,25 @@ use cel::parser::pratt_parser::{Lexer, Token, TokenKind};
 use cel::{IdedExpr, ParseError};
 
 use super::ConditionError;
-use crate::text::excerpt;
+use moorline_text::excerpt;
 
-const MOST_BYTES: usize = 256 << 10;
-const MOST_BRACKETS: usize = 32;
-const MOST_DEPTH: usize = 128;
+const MAX_BYTES: usize = 256 << 10;
+const MAX_BRACKETS: usize = 32;
+const MAX_DEPTH: usize = 128;
 
 pub(super) fn parse(source: &str) -> Result<IdedExpr, ConditionError> {
     let split =
         || Some("split it over several rules, or test membership with `in [...]`".to_owned());
-    if source.len() > MOST_BYTES {
+    if source.len() > MAX_BYTES {
         return Err(ConditionError::new(
-            format!("the condition is longer than {} KiB", MOST_BYTES >> 10),
+            format!("the condition is longer than {} KiB", MAX_BYTES >> 10),
             split(),
             None,
         ));
     }
     if let Some(token) = too_deep(source) {
         let message = format!(
-            "the condition nests more than {MOST_BRACKETS} brackets or {MOST_DEPTH} operations deep"
+            "the condition nests more than {MAX_BRACKETS} brackets or {MAX_DEPTH} operations deep"
         );
         return Err(ConditionError::new(message, split(), Some(token.start..token.end)));
     }
@@ -110,7 +110,7 @@ fn too_deep(source: &str) -> Option<Token> {
             _ => level.chain += 1,
         }
         level.deepest = level.deepest.max(level.chain + level.inner + level.choices);
-        outer.len() > MOST_BRACKETS || level.deepest > MOST_DEPTH
+        outer.len() > MAX_BRACKETS || level.deepest > MAX_DEPTH
     })
 }
 

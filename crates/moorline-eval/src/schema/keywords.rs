@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::metered::{Metered, Node};
 use crate::regexp::Regexp;
-use crate::text::quote;
+use moorline_text::quote;
 
 /// A keyword that always holds, and costs a step.
 pub(super) const STEP: &str = "x-step";

@@ -15,16 +15,16 @@ use super::metered::Prices;
 use super::references::{self, References};
 use crate::budget::{self, BYTES_PER_STEP, Budget};
 use crate::regexp::Regexp;
-use crate::text::quote;
+use moorline_text::quote;
 
-const MOST_SUBSCHEMAS: usize = 50_000;
-const MOST_SIZE: usize = 1_000_000;
+const MAX_SUBSCHEMAS: usize = 50_000;
+const MAX_SIZE: usize = 1_000_000;
 
 /// The validator compiles `patternProperties` itself, in time that can be quadratic.
-const MOST_NAME_PATTERN_BYTES: usize = 2048;
+const MAX_NAME_PATTERN_BYTES: usize = 2048;
 
 /// Deeper subschemas move to `$defs`, which the validator compiles without recursion.
-const MOST_INLINE: usize = 6;
+const MAX_INLINE: usize = 6;
 
 pub(super) struct Normalised {
     pub source: Value,
@@ -34,7 +34,7 @@ pub(super) struct Normalised {
 }
 
 pub(super) fn normalise(root: &Value) -> Result<Normalised, String> {
-    if budget::size(root, BYTES_PER_STEP) > MOST_SIZE {
+    if budget::size(root, BYTES_PER_STEP) > MAX_SIZE {
         return Err("it is too big".to_owned());
     }
     let dialect = root.get("$schema").and_then(Value::as_str).unwrap_or_default();
@@ -89,8 +89,8 @@ struct Place {
 
 impl<'a> Normaliser<'a> {
     fn vertex(&mut self) -> Result<usize, String> {
-        if self.vertices.len() == MOST_SUBSCHEMAS {
-            return Err(format!("it has more than {MOST_SUBSCHEMAS} subschemas"));
+        if self.vertices.len() == MAX_SUBSCHEMAS {
+            return Err(format!("it has more than {MAX_SUBSCHEMAS} subschemas"));
         }
         self.vertices.push(Vertex::default());
         Ok(self.vertices.len() - 1)
@@ -122,7 +122,7 @@ impl<'a> Normaliser<'a> {
         let vertex = self.vertex()?;
         self.link(place.applied_by, vertex);
         let mut child = match schema {
-            Value::Object(_) if place.depth > MOST_INLINE => {
+            Value::Object(_) if place.depth > MAX_INLINE => {
                 json!({"$ref": self.refer(vertex, schema)?})
             }
             _ => self.schema(schema, vertex, place.depth)?,
@@ -150,7 +150,7 @@ impl<'a> Normaliser<'a> {
         let mut table = Map::new();
         for (name, schema) in schemas {
             if keyword == "patternProperties" {
-                if name.len() > MOST_NAME_PATTERN_BYTES {
+                if name.len() > MAX_NAME_PATTERN_BYTES {
                     return Err(format!("the pattern {} is too long", quote(name)));
                 }
                 let regexp = self.pattern(name)?;

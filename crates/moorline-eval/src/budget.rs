@@ -9,7 +9,7 @@ pub(crate) const BYTES_PER_STEP: usize = 16;
 
 const BASE_STEPS: usize = 1_000_000;
 const STEPS_PER_UNIT: usize = 100;
-const MOST_STEPS: usize = 40_000_000;
+const MAX_STEPS: usize = 40_000_000;
 
 /// The budget ran out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,12 +25,12 @@ pub(crate) struct Budget {
 impl Budget {
     /// Enough for work that is linear in an input of `size` units, and not for quadratic work.
     pub fn for_input(size: usize) -> Self {
-        Self::of(size.saturating_mul(STEPS_PER_UNIT).saturating_add(BASE_STEPS).min(MOST_STEPS))
+        Self::of(size.saturating_mul(STEPS_PER_UNIT).saturating_add(BASE_STEPS).min(MAX_STEPS))
     }
 
     /// For the regular expressions of one condition or one schema.
     pub fn for_compiling() -> Self {
-        Self::of(MOST_STEPS / 4)
+        Self::of(MAX_STEPS / 4)
     }
 
     fn of(steps: usize) -> Self {

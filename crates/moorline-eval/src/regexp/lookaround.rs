@@ -6,11 +6,11 @@ use std::collections::{BTreeSet, BinaryHeap};
 
 use regex_automata::nfa::thompson::{NFA, State};
 
-use super::dialect::{Group, MOST_REFERENCED};
+use super::dialect::{Group, MAX_REFERENCED};
 use crate::budget::{Budget, Spent};
 
 /// Where each referenced group starts and ends. One that has not matched is empty, as in JavaScript.
-type Captures = [[usize; 2]; MOST_REFERENCED];
+type Captures = [[usize; 2]; MAX_REFERENCED];
 
 /// The whole pattern, or the inside of a lookaround.
 #[derive(Debug)]

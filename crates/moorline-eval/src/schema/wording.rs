@@ -10,12 +10,12 @@ use serde_json::Value;
 
 use super::findings::{Finding, types, unescape};
 use super::{Schema, Violation};
-use crate::text::excerpt;
+use moorline_text::excerpt;
 
-const MOST_FINDINGS: usize = 8;
-const MOST_LISTED: usize = 30;
-const MOST_CHARACTERS: usize = 60;
-const MOST_SENTENCE: usize = 1000;
+const MAX_FINDINGS: usize = 8;
+const MAX_LISTED: usize = 30;
+const MAX_CHARACTERS: usize = 60;
+const MAX_SENTENCE: usize = 1000;
 
 /// `value` is what the findings are about, and `sent` is the same before any repair.
 pub(super) fn violation(
@@ -34,10 +34,10 @@ pub(super) fn violation(
     let text = |for_model| {
         let writer = Writer { schema, value, sent, for_model };
         let mut sentences: Vec<String> =
-            findings.iter().take(MOST_FINDINGS).map(|it| writer.sentence(it)).collect();
+            findings.iter().take(MAX_FINDINGS).map(|it| writer.sentence(it)).collect();
         sentences.dedup();
-        if findings.len() > MOST_FINDINGS {
-            sentences.push(format!("and {} more", findings.len() - MOST_FINDINGS));
+        if findings.len() > MAX_FINDINGS {
+            sentences.push(format!("and {} more", findings.len() - MAX_FINDINGS));
         }
         sentences.join("; ")
     };
@@ -56,8 +56,8 @@ impl Writer<'_> {
         let problem =
             if finding.is_mismatch() { self.mismatch(finding) } else { self.flaw(finding.error) };
         match finding.path() {
-            "" => excerpt(&problem, MOST_SENTENCE),
-            path => excerpt(&format!("`{}`: {problem}", self.place(path)), MOST_SENTENCE),
+            "" => excerpt(&problem, MAX_SENTENCE),
+            path => excerpt(&format!("`{}`: {problem}", self.place(path)), MAX_SENTENCE),
         }
     }
 
@@ -74,17 +74,16 @@ impl Writer<'_> {
                 place += if place.is_empty() { "" } else { "." };
                 place += &excerpt(
                     if self.for_model || self.schema.names.contains(&name) { &name } else { "*" },
-                    MOST_CHARACTERS,
+                    MAX_CHARACTERS,
                 );
             }
         }
-        excerpt(&place, MOST_SENTENCE / 3)
+        excerpt(&place, MAX_SENTENCE / 3)
     }
 
     fn mismatch(&self, finding: &Finding<'_>) -> String {
         let mut expected = Vec::new();
-        for error in
-            [&finding.error].into_iter().chain(&finding.alternatives).take(10 * MOST_LISTED)
+        for error in [&finding.error].into_iter().chain(&finding.alternatives).take(10 * MAX_LISTED)
         {
             match error.kind() {
                 Kind::Type { kind } => {
@@ -92,7 +91,7 @@ impl Writer<'_> {
                 }
                 Kind::Constant { expected_value } => expected.push(literal(expected_value)),
                 Kind::Enum { options } => expected.extend(
-                    options.as_array().into_iter().flatten().take(10 * MOST_LISTED).map(literal),
+                    options.as_array().into_iter().flatten().take(10 * MAX_LISTED).map(literal),
                 ),
                 _ => {}
             }
@@ -200,16 +199,16 @@ fn a(kind: JsonType) -> &'static str {
 }
 
 fn name(name: &str) -> String {
-    format!("`{}`", excerpt(name, MOST_CHARACTERS))
+    format!("`{}`", excerpt(name, MAX_CHARACTERS))
 }
 
 fn literal(value: &Value) -> String {
-    excerpt(&value.to_string(), MOST_CHARACTERS)
+    excerpt(&value.to_string(), MAX_CHARACTERS)
 }
 
 /// `a, b or c`, with a count in place of a long tail.
 fn list(mut items: impl Iterator<Item = String>, conjunction: &str) -> String {
-    let mut shown: Vec<String> = items.by_ref().take(MOST_LISTED).collect();
+    let mut shown: Vec<String> = items.by_ref().take(MAX_LISTED).collect();
     let last = if items.next().is_some() {
         "others".to_owned()
     } else {

@@ -14,8 +14,10 @@ use std::fmt;
 use std::ops::Range;
 
 use cel::Value;
+use moorline_text::{fold_case, quote};
 
 use crate::budget::{self, BYTES_PER_STEP, Budget, Spent};
+use crate::json::Document;
 use crate::regexp::Regexp;
 
 /// Why a condition does not load.
@@ -35,16 +37,37 @@ impl ConditionError {
     }
 }
 
-/// The arguments of one call, as conditions see them.
-pub struct Arguments {
-    value: Value,
-    size: usize,
+/// Why a condition has no answer for some arguments. Neither text has anything from them.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum EvaluationError {
+    /// An argument's name differs only in case from one that the condition reads. A server that
+    /// ignores case, as Go's decoder does, would use an argument that the condition never saw.
+    LookAlike(String),
+    /// A field is missing, a value has the wrong type, or the budget ran out.
+    Failed(String),
 }
 
+impl fmt::Display for EvaluationError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (Self::LookAlike(message) | Self::Failed(message)) = self;
+        f.write_str(message)
+    }
+}
+
+impl std::error::Error for EvaluationError {}
+
+/// The arguments of one call, as conditions see them.
+pub struct Arguments(Result<serde_json::Value, String>);
+
 impl Arguments {
-    /// Converts the arguments, once for all the conditions of a call.
-    pub fn new(arguments: &serde_json::Value) -> Self {
-        Self { value: values::from_json(arguments), size: budget::size(arguments, BYTES_PER_STEP) }
+    /// Reads JSON text, once for all the conditions of a call.
+    pub fn new(json: &str) -> Self {
+        Self(Document::parse(json).map(|document| document.root().to_value()))
+    }
+
+    fn value(&self) -> Result<&serde_json::Value, EvaluationError> {
+        let unreadable = |why| format!("the arguments cannot be read: {why}");
+        self.0.as_ref().map_err(|why| EvaluationError::Failed(unreadable(why)))
     }
 }
 
@@ -67,18 +90,47 @@ impl Condition {
         compile::compile(source)
     }
 
-    /// Whether the condition holds. The error never has a value from the arguments.
-    pub fn evaluate(&self, arguments: &Arguments) -> Result<bool, String> {
-        let budget = Budget::for_input(arguments.size);
-        evaluate::Evaluator::new(&arguments.value, &budget).truth(&self.root).map_err(|failure| {
-            match failure {
+    /// Whether the condition holds. This includes [`Self::check_names`].
+    pub fn evaluate(&self, arguments: &Arguments) -> Result<bool, EvaluationError> {
+        self.check_names(arguments)?;
+        let value = arguments.value()?;
+        let budget = Budget::for_input(budget::size(value, BYTES_PER_STEP));
+        let value = values::from_json(value);
+        evaluate::Evaluator::new(&value, &budget).truth(&self.root).map_err(|failure| {
+            EvaluationError::Failed(match failure {
                 Failure::Spent => {
                     "the condition is too costly for these arguments: it ran out of its budget"
                         .to_owned()
                 }
                 Failure::Error(message) => message,
-            }
+            })
         })
+    }
+
+    /// Looks for a look-alike of each name that the condition spells, without evaluating it.
+    pub fn check_names(&self, arguments: &Arguments) -> Result<(), EvaluationError> {
+        match self.imitated_field(arguments.value()?) {
+            Some(field) => Err(EvaluationError::LookAlike(format!(
+                "an argument differs only in case from {}, which a condition reads",
+                quote(field)
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    fn imitated_field(&self, value: &serde_json::Value) -> Option<&String> {
+        use serde_json::Value as Json;
+        match value {
+            Json::Array(items) => items.iter().find_map(|item| self.imitated_field(item)),
+            Json::Object(members) => members.iter().find_map(|(key, value)| {
+                if self.fields.contains(key) {
+                    return self.imitated_field(value);
+                }
+                let key = fold_case(key);
+                self.fields.iter().find(|field| fold_case(field) == key)
+            }),
+            _ => None,
+        }
     }
 
     /// Every field name that the condition selects, indexes with or looks for with `in`.

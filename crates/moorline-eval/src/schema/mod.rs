@@ -15,12 +15,13 @@ use jsonschema::{Draft, PatternOptions, ValidationError, Validator};
 use serde_json::Value;
 
 use crate::budget::{self, Budget, Spent};
-use crate::text::excerpt;
+use crate::json::Document;
 use findings::Reader;
 use metered::{Metered, Prices};
+use moorline_text::excerpt;
 
 /// Each round of repairs opens one more layer of JSON inside a string.
-const MOST_ROUNDS: usize = 6;
+const MAX_ROUNDS: usize = 6;
 
 /// How a value fails its schema.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -52,7 +53,8 @@ pub struct Schema {
 
 impl Schema {
     /// Compiles `schema`. Nothing is fetched. The error says why it cannot be used.
-    pub fn compile(schema: &Value) -> Result<Self, String> {
+    pub fn compile(json: &str) -> Result<Self, String> {
+        let schema = &Document::parse(json)?.root().to_value();
         let normalise::Normalised { source, names, prices, patterns } =
             normalise::normalise(schema)?;
         let options = jsonschema::options_for::<Metered>()
@@ -72,12 +74,14 @@ impl Schema {
 
     /// Checks `value`. With `lenient`, null for an optional property passes, and so does a string
     /// that parses to a valid value.
-    pub fn check(&self, value: &Value, lenient: bool) -> Result<(), Violation> {
+    pub fn check(&self, json: &str, lenient: bool) -> Result<(), Violation> {
+        let unreadable = |why: String| Violation { detail: why.clone(), summary: why };
+        let value = &Document::parse(json).map_err(unreadable)?.root().to_value();
         // A pattern with lookarounds takes several steps for each byte.
         let size = budget::size(value, 4);
         let budget = Budget::for_input(size);
         let mut current = Cow::Borrowed(value);
-        let mut rounds = if lenient { MOST_ROUNDS } else { 0 };
+        let mut rounds = if lenient { MAX_ROUNDS } else { 0 };
         // Only this test passes a value, so a wrong repair can refuse but never admit.
         while !self.prices.run(&current, &budget, |node| self.validator.is_valid(node))? {
             let errors = self.errors(&current, &budget, size)?;

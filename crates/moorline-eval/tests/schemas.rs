@@ -1,12 +1,12 @@
 //! Schema checks: what compiles, what leniency lets through, and what the model and the log are told.
 #![cfg(test)]
 
-use moorline_core::schema::Schema;
+use moorline_eval::Schema;
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
 fn compile(schema: &Value) -> Schema {
-    Schema::compile(schema).unwrap_or_else(|why| panic!("{schema}: {why}"))
+    Schema::compile(&schema.to_string()).unwrap_or_else(|why| panic!("{schema}: {why}"))
 }
 
 /// In the style of pydantic.
@@ -116,8 +116,11 @@ fn schemas_of_every_draft_and_habit_are_checked() {
         (json!({"multipleOf": 0.01}), json!(19.99), json!(0.001)),
     ] {
         let compiled = compile(&schema);
-        assert_eq!(compiled.check(&valid, false), Ok(()), "{schema}");
-        assert!(compiled.check(&invalid, false).is_err_and(|it| !it.detail.is_empty()), "{schema}");
+        assert_eq!(compiled.check(&valid.to_string(), false), Ok(()), "{schema}");
+        assert!(
+            compiled.check(&invalid.to_string(), false).is_err_and(|it| !it.detail.is_empty()),
+            "{schema}"
+        );
     }
 }
 
@@ -134,7 +137,7 @@ fn a_schema_that_cannot_be_used_says_why() {
         (json!({"pattern": "("}), "unclosed group"),
         (json!({"properties": {"a": "string"}}), "a schema"),
     ] {
-        let error = Schema::compile(&schema).unwrap_err();
+        let error = Schema::compile(&schema.to_string()).unwrap_err();
         assert!(error.contains(why), "{schema}: {error}");
     }
 }
@@ -153,8 +156,8 @@ fn leniency_passes_what_real_hosts_send() {
         ("labels", json!(r#"{"a": 1}"#)),
     ] {
         let call = call(name, value);
-        assert_eq!(schema.check(&call, true), Ok(()), "{call}");
-        assert!(schema.check(&call, false).is_err(), "{call}");
+        assert_eq!(schema.check(&call.to_string(), true), Ok(()), "{call}");
+        assert!(schema.check(&call.to_string(), false).is_err(), "{call}");
     }
 }
 
@@ -188,9 +191,10 @@ fn the_model_is_told_what_to_correct() {
             r#"`term.kind`: expected "text" or "count", found another string"#,
         ),
     ] {
-        assert_eq!(schema.check(&call(name, value), true).unwrap_err().detail, detail);
+        assert_eq!(schema.check(&call(name, value).to_string(), true).unwrap_err().detail, detail);
     }
-    let detail = schema.check(&json!({"limt": null, "limit": []}), true).unwrap_err().detail;
+    let detail =
+        schema.check(&json!({"limt": null, "limit": []}).to_string(), true).unwrap_err().detail;
     for part in [
         "unexpected property `limt` (the schema has `code`, ",
         "missing the required property `query`",
@@ -206,7 +210,7 @@ fn the_log_gets_nothing_from_the_value_and_the_model_gets_little() {
     let filters = vec![json!({"id": long}); 100];
     let value =
         json!({"query": "", "limit": 777, "order": long, "labels": {&long: long}, &long: 1});
-    let violation = search_tool().check(&value, true).unwrap_err();
+    let violation = search_tool().check(&value.to_string(), true).unwrap_err();
     assert!(
         violation.summary.contains("`labels.*`")
             && violation.summary.contains("1 unexpected property"),
@@ -220,7 +224,8 @@ fn the_log_gets_nothing_from_the_value_and_the_model_gets_little() {
         violation.detail.len() < 1_000 && !violation.detail.contains('\u{1b}'),
         "{violation:?}"
     );
-    let violation = search_tool().check(&call("filters", filters.into()), true).unwrap_err();
+    let violation =
+        search_tool().check(&call("filters", filters.into()).to_string(), true).unwrap_err();
     assert!(
         violation.detail.ends_with("and 92 more") && !violation.detail.contains("SECRET"),
         "{violation:?}"
@@ -266,7 +271,7 @@ proptest! {
     fn normalising_and_metering_change_no_verdict(schema in schemas(), values in prop::collection::vec(values(), 10)) {
         let (ours, plain) = (compile(&schema), jsonschema::validator_for(&schema).unwrap());
         for value in values {
-            let verdict = ours.check(&value, false);
+            let verdict = ours.check(&value.to_string(), false);
             prop_assert_eq!(verdict.is_ok(), plain.is_valid(&value), "{} on {}: {:?}", schema, value, verdict);
             prop_assert!(verdict.err().is_none_or(|it| !it.detail.is_empty() && !it.detail.contains("budget")));
         }

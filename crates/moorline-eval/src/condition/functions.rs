@@ -11,7 +11,7 @@ use super::values::{self, COPY_STEPS, mismatch};
 use super::{Failure, Outcome};
 use crate::budget::{BYTES_PER_STEP, Budget};
 use crate::regexp::Regexp;
-use crate::text::{nearest, quote};
+use moorline_text::{nearest, quote};
 
 pub(super) const NAMESPACES: [&str; 4] = ["base64", "lists", "math", "strings"];
 

@@ -1,7 +1,7 @@
 //! Bounds how a schema applies subschemas to one value, where no depth of the value stops it.
 
-const MOST_CHAINED: usize = 64;
-const MOST_EXPANDED: usize = 100_000;
+const MAX_CHAINED: usize = 64;
+const MAX_EXPANDED: usize = 100_000;
 
 /// A subschema.
 #[derive(Default)]
@@ -27,7 +27,7 @@ pub(super) fn longest_chain(vertices: &[Vertex]) -> Result<usize, String> {
         longest = longest.max(extent.chain);
         tracked += if vertex.tracks { extent.expanded } else { 0 };
     }
-    if tracked > MOST_EXPANDED { Err(too_many()) } else { Ok(longest) }
+    if tracked > MAX_EXPANDED { Err(too_many()) } else { Ok(longest) }
 }
 
 fn measure(
@@ -37,27 +37,27 @@ fn measure(
     depth: usize,
 ) -> Result<Extent, String> {
     let too_long = || {
-        format!("it has a `$ref` cycle, or chains more than {MOST_CHAINED} subschemas on one value")
+        format!("it has a `$ref` cycle, or chains more than {MAX_CHAINED} subschemas on one value")
     };
     if let Some(Some(extent)) = known.get(index) {
         return Ok(*extent);
     }
-    let vertex = vertices.get(index).filter(|_| depth <= MOST_CHAINED).ok_or_else(too_long)?;
+    let vertex = vertices.get(index).filter(|_| depth <= MAX_CHAINED).ok_or_else(too_long)?;
     let mut extent = Extent { chain: 1, expanded: 1 };
     for &next in &vertex.applies {
         let inner = measure(vertices, known, next, depth + 1)?;
         extent.chain = extent.chain.max(inner.chain + 1);
         extent.expanded += inner.expanded * if vertex.tracks { 2 } else { 1 };
-        if extent.expanded > MOST_EXPANDED {
+        if extent.expanded > MAX_EXPANDED {
             return Err(too_many());
         }
     }
     if let Some(slot) = known.get_mut(index) {
         *slot = Some(extent);
     }
-    if extent.chain > MOST_CHAINED { Err(too_long()) } else { Ok(extent) }
+    if extent.chain > MAX_CHAINED { Err(too_long()) } else { Ok(extent) }
 }
 
 fn too_many() -> String {
-    format!("it expands to more than {MOST_EXPANDED} subschemas for one value")
+    format!("it expands to more than {MAX_EXPANDED} subschemas for one value")
 }

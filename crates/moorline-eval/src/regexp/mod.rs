@@ -11,11 +11,11 @@ use regex_automata::nfa::thompson::{self, NFA, WhichCaptures};
 use regex_automata::util::syntax;
 
 use crate::budget::{Budget, Spent};
-use crate::text::excerpt;
 use dialect::Translation;
+use moorline_text::excerpt;
 pub(crate) use plain::Scratch;
 
-const MOST_BYTES: usize = 10 << 20;
+const MAX_BYTES: usize = 10 << 20;
 const TOO_BIG: &str = "it is too big, or repeats too much";
 
 /// A compiled pattern, in the syntax of RE2, JavaScript or Python.
@@ -76,7 +76,7 @@ fn automaton(
         let error = error.to_string();
         excerpt(error.lines().last().unwrap_or_default().trim_start_matches("error: "), 200)
     })?;
-    let limit = MOST_BYTES.min(budget.left() * 2);
+    let limit = MAX_BYTES.min(budget.left() * 2);
     let config = thompson::Config::new().which_captures(captures).nfa_size_limit(Some(limit));
     let nfa = thompson::Compiler::new().configure(config).build_from_hir(&hir);
     // A failure has done the work too.

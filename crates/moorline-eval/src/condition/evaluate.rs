@@ -10,7 +10,7 @@ use super::functions::Library;
 use super::values::{self, mismatch};
 use super::{Failure, Loop, Node, Outcome};
 use crate::budget::Budget;
-use crate::text::quote;
+use moorline_text::quote;
 
 /// What it costs to word an error that `||` or `&&` may then drop.
 const ERROR_STEPS: usize = 20;

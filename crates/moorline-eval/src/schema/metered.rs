@@ -22,7 +22,7 @@ use crate::regexp::Regexp;
 pub(super) const NAME_BACKTRACKS: usize = 2_000;
 
 /// How many subschemas may be open at once, which is what takes stack.
-const MOST_OPEN: usize = 800;
+const MAX_OPEN: usize = 800;
 
 const ERROR_STEPS: usize = 48;
 
@@ -100,7 +100,7 @@ impl<'a, T: ?Sized> Node<'a, T> {
     fn child(&self, name: &str, value: &'a Value) -> Node<'a> {
         self.pay(1);
         let open = self.at.open + self.at.prices.chain;
-        if open > MOST_OPEN {
+        if open > MAX_OPEN {
             stop();
         }
         Node { value, at: At { open, path_bytes: self.at.path_bytes + name.len() + 4, ..self.at } }

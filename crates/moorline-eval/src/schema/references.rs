@@ -8,11 +8,11 @@ use percent_encoding::percent_decode_str;
 use serde_json::Value;
 use url::Url;
 
-use crate::text::quote;
+use moorline_text::quote;
 
 /// Each identifier holds a copy of its base, so both their length and their number are bounded.
-const MOST_URI_BYTES: usize = 1024;
-const MOST_NAMED: usize = 20_000;
+const MAX_URI_BYTES: usize = 1024;
+const MAX_NAMED: usize = 20_000;
 
 pub(super) struct References<'a> {
     /// `$id`, or `id` in draft 4.
@@ -44,9 +44,9 @@ impl<'a> References<'a> {
 
     fn index(&mut self, value: &'a Value, mut base: Rc<Url>) {
         let text = |keyword| value.get(keyword).and_then(Value::as_str);
-        let has_room = self.named.len() < MOST_NAMED;
+        let has_room = self.named.len() < MAX_NAMED;
         let join = |base: &Url, uri: &str| {
-            base.join(uri).ok().filter(|it| has_room && it.as_str().len() <= MOST_URI_BYTES)
+            base.join(uri).ok().filter(|it| has_room && it.as_str().len() <= MAX_URI_BYTES)
         };
         if let Some(mut uri) =
             text(self.id_keyword).and_then(|id| join(&base, id.trim_end_matches('#')))

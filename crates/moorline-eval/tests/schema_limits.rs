@@ -1,11 +1,14 @@
 //! Schemas and values that would take too long, or too much stack, and their honest twins.
 #![cfg(test)]
 
-use moorline_core::schema::Schema;
+use moorline_eval::Schema;
 use serde_json::{Map, Value, json};
 
 fn check(schema: &Value, value: &Value) -> Result<(), String> {
-    Schema::compile(schema).unwrap().check(value, true).map_err(|violation| violation.detail)
+    Schema::compile(&schema.to_string())
+        .unwrap()
+        .check(&value.to_string(), true)
+        .map_err(|violation| violation.detail)
 }
 
 fn too_costly(verdict: Result<(), String>) -> bool {
@@ -43,7 +46,7 @@ fn bombs_and_cycles_do_not_compile() {
         (json!({"patternProperties": {"(.{999}){999}": true}}), "too big"),
         (json!({"allOf": vec![true; 60_000]}), "subschemas"),
     ] {
-        let error = Schema::compile(&schema).unwrap_err();
+        let error = Schema::compile(&schema.to_string()).unwrap_err();
         assert!(error.contains(why), "{error}");
     }
 }

@@ -1,0 +1,211 @@
+//! Builds the index.
+
+use std::borrow::Cow;
+
+use serde_json::value::RawValue;
+
+use super::string;
+
+const MAX_DEPTH: usize = 128;
+
+/// A [`Slot`] has 30 bits for a position.
+const MAX_BYTES: usize = 1 << 29;
+
+/// A container with more slots than this keeps the vector that it was collected in.
+const MAX_PACKED: usize = 1024;
+
+/// The index may take three times the size of the text and this much more. Only megabytes of
+/// nested brackets with next to nothing in them need more.
+const SPARE_BYTES: usize = 16 << 20;
+
+/// Says where one value or name is. No two in a document are equal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Slot(u32);
+
+const PACKED: u32 = 1 << 30;
+const SEPARATE: u32 = 1 << 31;
+
+/// What a slot points to.
+pub(super) enum Target<'a> {
+    /// The text from the start of a scalar or an empty container to the end of the document.
+    Text(&'a str),
+    Array(&'a [Slot]),
+    /// Names and values, in the order of the names.
+    Object(&'a [[Slot; 2]]),
+}
+
+/// JSON text and its index.
+///
+/// Each container that is not empty has a record: a header, and then the slots of its children. The
+/// header is the number of those slots times two, plus one for an object.
+#[derive(Debug)]
+pub(crate) struct Document<'a> {
+    text: Cow<'a, str>,
+    /// The records of small containers, one after another.
+    packed: Vec<Slot>,
+    /// The records of large containers.
+    separate: Vec<Vec<Slot>>,
+    pub(super) root: Slot,
+    /// How many values and names there are.
+    count: usize,
+}
+
+impl<'a> Document<'a> {
+    /// Indexes `text`. The error quotes nothing from it.
+    pub fn parse(text: impl Into<Cow<'a, str>>) -> Result<Self, String> {
+        let text = text.into();
+        if text.len() > MAX_BYTES {
+            return Err(format!("it is larger than {} MiB", MAX_BYTES >> 20));
+        }
+        serde_json::from_str::<&RawValue>(&text).map_err(|_| "it is not valid JSON")?;
+        let mut builder = Builder { text: &text, ..Builder::default() };
+        let root = builder.read()?;
+        let Builder { mut packed, separate, count, .. } = builder;
+        packed.shrink_to_fit();
+        Ok(Self { text, packed, separate, root, count })
+    }
+
+    /// The length of the text.
+    pub fn bytes(&self) -> usize {
+        self.text.len()
+    }
+
+    /// How many values and names there are.
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
+    pub(super) fn text_at(&self, slot: Slot) -> &str {
+        self.text.get(slot.position()..).unwrap_or_default()
+    }
+
+    pub(super) fn target(&self, slot: Slot) -> Target<'_> {
+        let record = if slot.0 & PACKED != 0 {
+            self.packed.get(slot.position()..)
+        } else if slot.0 & SEPARATE != 0 {
+            self.separate.get(slot.position()).map(Vec::as_slice)
+        } else {
+            return Target::Text(self.text_at(slot));
+        };
+        let Some([Slot(header), rest @ ..]) = record else { return Target::Array(&[]) };
+        let children = rest.get(..*header as usize / 2).unwrap_or_default();
+        if header % 2 == 1 {
+            Target::Object(children.as_chunks().0)
+        } else {
+            Target::Array(children)
+        }
+    }
+}
+
+impl Slot {
+    fn position(self) -> usize {
+        (self.0 & !(PACKED | SEPARATE)) as usize
+    }
+
+    /// A number that no other value of the document has.
+    pub fn id(self) -> usize {
+        self.0 as usize
+    }
+}
+
+#[derive(Default)]
+struct Builder<'a> {
+    text: &'a str,
+    packed: Vec<Slot>,
+    separate: Vec<Vec<Slot>>,
+    count: usize,
+    /// The slots in all finished records.
+    stored: usize,
+}
+
+impl Builder<'_> {
+    /// Goes through the text, which is valid JSON, and returns its root.
+    fn read(&mut self) -> Result<Slot, String> {
+        let bytes = self.text.as_bytes();
+        // The record of the innermost open container. Its header's place holds where it starts.
+        let mut record = Vec::new();
+        let mut outer = Vec::new();
+        let mut unused: Vec<Vec<Slot>> = Vec::new();
+        let mut at = 0;
+        while let Some(&byte) = bytes.get(at) {
+            let here = Slot(at as u32);
+            at += 1;
+            let value = match byte {
+                b' ' | b'\t' | b'\r' | b'\n' | b',' | b':' => continue,
+                b'[' | b'{' if outer.len() == MAX_DEPTH => {
+                    return Err(format!("it is nested more than {MAX_DEPTH} levels deep"));
+                }
+                b'[' | b'{' => {
+                    outer.push(record);
+                    record = unused.pop().unwrap_or_default();
+                    record.push(here);
+                    continue;
+                }
+                b']' | b'}' => {
+                    let container = self.finish(&mut record, byte == b'}')?;
+                    record.clear();
+                    unused.push(record);
+                    record = outer.pop().unwrap_or_default();
+                    container
+                }
+                b'"' => {
+                    at = here.position() + string::source(self.rest(here)).len();
+                    here
+                }
+                _ => {
+                    at = here.position() + word(self.rest(here)).len();
+                    here
+                }
+            };
+            record.push(value);
+            self.count += 1;
+        }
+        record.pop().ok_or_else(|| "it is empty".to_owned())
+    }
+
+    fn rest(&self, slot: Slot) -> &str {
+        self.text.get(slot.position()..).unwrap_or_default()
+    }
+
+    /// Stores the record of a container that has closed, and returns the container's slot.
+    fn finish(&mut self, record: &mut Vec<Slot>, is_object: bool) -> Result<Slot, String> {
+        let Some((header, children)) = record.split_first_mut() else {
+            return Err("it is not valid JSON".to_owned());
+        };
+        if children.is_empty() {
+            return Ok(*header);
+        }
+        *header = Slot(children.len() as u32 * 2 + u32::from(is_object));
+        if is_object {
+            self.sort(children.as_chunks_mut().0)?;
+        }
+        self.stored += record.len();
+        if self.stored * size_of::<Slot>() > self.text.len() * 3 + SPARE_BYTES {
+            return Err("it has too many nested brackets for its size".to_owned());
+        }
+        if record.len() > MAX_PACKED {
+            record.shrink_to_fit();
+            self.separate.push(std::mem::take(record));
+            return Ok(Slot(SEPARATE | (self.separate.len() - 1) as u32));
+        }
+        let slot = Slot(PACKED | self.packed.len() as u32);
+        self.packed.extend_from_slice(record);
+        Ok(slot)
+    }
+
+    fn sort(&self, members: &mut [[Slot; 2]]) -> Result<(), String> {
+        let compare =
+            |[a, _]: &[Slot; 2], [b, _]: &[Slot; 2]| string::compare(self.rest(*a), self.rest(*b));
+        members.sort_unstable_by(compare);
+        if members.array_windows().any(|[a, b]| compare(a, b).is_eq()) {
+            return Err("a key is repeated".to_owned());
+        }
+        Ok(())
+    }
+}
+
+/// The number, `true`, `false` or `null` that `text` starts with.
+pub(super) fn word(text: &str) -> &str {
+    let end = text.bytes().position(|byte| matches!(byte, b',' | b']' | b'}' | ..=b' '));
+    text.get(..end.unwrap_or(text.len())).unwrap_or_default()
+}

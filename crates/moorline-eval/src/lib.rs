@@ -1,0 +1,14 @@
+//! Evaluates conditions and JSON Schemas over JSON from a peer, in bounded time and memory.
+//!
+//! JSON is passed as text. This crate knows nothing of MCP and does no I/O. It serves
+//! `moorline-core`, and its items may change in any release.
+
+mod budget;
+mod condition;
+#[expect(dead_code, unused_imports, reason = "the evaluators do not yet read through the index")]
+mod json;
+mod regexp;
+mod schema;
+
+pub use condition::{Arguments, Condition, ConditionError, EvaluationError};
+pub use schema::{Schema, Violation};
