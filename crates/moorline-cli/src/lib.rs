@@ -1,6 +1,7 @@
 //! The `moorline` command. It is a library only so that the Python package can include it.
 
 mod args;
+mod cli;
 mod client;
 mod commands;
 mod demo;
@@ -13,7 +14,7 @@ use std::path::PathBuf;
 
 use clap::{CommandFactory, Parser};
 
-use crate::args::{Cli, Subcommand};
+use crate::cli::{Cli, Subcommand};
 use crate::output::{Exit, Outcome};
 
 /// Runs the command line `args`, and returns the exit code. `program` is the absolute path by which

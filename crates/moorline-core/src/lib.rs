@@ -12,6 +12,7 @@ pub mod origin;
 pub mod poison;
 pub mod policy;
 pub mod route;
+pub mod secret;
 pub mod text;
 pub mod version;
 

@@ -24,22 +24,6 @@ pub fn visible_json(json: &str) -> Cow<'_, str> {
     Cow::Owned(out)
 }
 
-/// Whether `text` has what may be a key: a UUID, or a run of at least `length` letters and digits
-/// that no word would be.
-pub fn looks_random(text: &str, length: usize) -> bool {
-    let mixed = |run: &str| {
-        let capitals = run.chars().filter(char::is_ascii_uppercase).count();
-        let has_digit = run.contains(|c: char| c.is_ascii_digit());
-        run.len() >= length && (has_digit || (run.len() / 3..run.len()).contains(&capitals))
-    };
-    let runs: Vec<_> = text.split(|c: char| !c.is_ascii_alphanumeric()).collect();
-    let uuid = |five: &[&str; 5]| {
-        five.map(str::len) == [8, 4, 4, 4, 12]
-            && five.concat().bytes().all(|byte| byte.is_ascii_hexdigit())
-    };
-    runs.iter().copied().any(mixed) || runs.array_windows().any(uuid)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

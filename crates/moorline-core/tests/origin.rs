@@ -28,7 +28,16 @@ fn open(servers: &str, target: Target, named: Option<&str>) -> Result<(String, A
     let policy =
         Policy::parse(&format!("version: 2.0\nservers:\n{servers}"), Path::new("/srv/policy.yaml"))
             .unwrap();
-    let env = [("PATH", "/bin"), ("SECRET", "s\n"), ("UV_INDEX", "corp"), ("LD_PRELOAD", "own.so")];
+    let env = [
+        ("PATH", "/bin"),
+        ("SECRET", "s\n"),
+        ("UV_INDEX", "corp"),
+        ("LD_PRELOAD", "own.so"),
+        ("TENANT", "tenant-one"),
+        ("GITHUB_TOKEN", "inherited"),
+        ("PWD", "/workshop"),
+        ("EDITOR", "notepad++"),
+    ];
     let env = env.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
     let surroundings = Surroundings { env, current_dir: "/here".into(), disk: &Files };
     let (identity, approved) = admit(&Arc::new(policy), target, named, &surroundings)?;
@@ -92,6 +101,12 @@ fn a_refusal_says_how_the_nearest_entry_differs_and_shows_no_secret() {
         &["postgres://me:hunter2@db"],
         &["--api-key=hunter2"],
         &["K=hunter2"],
+        &["--pwd", "hunter"],
+        &["-p", "hunter", "-u", "me"],
+        &["me/hunter@db"],
+        &["https://a.test/?k=hunter"],
+        &["-c", "K=hunter serve"],
+        &[r#"{"any":"hunter"}"#],
     ] {
         assert!(!refusal(node(args)).contains("hunter"), "{args:?}");
     }
@@ -223,4 +238,55 @@ fn the_policy_has_the_last_word_on_headers_and_pinning() {
     assert!(
         dial("headers: {X-Key: '${UNSET}'}", caller).err().unwrap().message().contains("UNSET")
     );
+}
+
+#[test]
+fn the_key_of_an_unlisted_server_holds_no_argument_and_keeps_its_digest() {
+    let key = |target| open("  other: {}", target, None).unwrap().0;
+    let digest = |fingerprint| moorline_core::lock::short_digest(fingerprint, 12);
+    assert_eq!(
+        key(Target::Stdio(node(&["--unmarked", "dummy"]))),
+        format!("unlisted-node-{}", digest("node\0--unmarked\0dummy"))
+    );
+    assert_eq!(
+        key(Target::Http("https://dummy.example.com/dummy?a=b".into())),
+        format!("unlisted-examplecom-{}", digest("https://dummy.example.com/dummy"))
+    );
+}
+
+#[test]
+fn what_a_command_was_given_is_redacted_and_ordinary_text_is_not() {
+    let servers = "  db: {transport: {type: stdio, command: node, env: {
+    DB_URL: 'postgres://me:p%40ssword@db/${TENANT}', NOTE: dummydummy, PIN_KEY: '123456',
+    TZ: UTC, DEBUG: 'true', NODE_ENV: production, HOST: 127.0.0.1, DB_PASSWORD: postgres}}}";
+    let command = node(&["server.js", "--pwd", "argument"]);
+    let (_, approved) = open(servers, Target::Stdio(command), None).unwrap();
+    for (text, redacted) in [
+        ("Uses postgres://me:p%40ssword@db/tenant-one.", "Uses ${DB_URL}."),
+        ("p%40ssword p@ssword tenant-one", "${DB_URL.secret} ${DB_URL.secret} ${DB_URL.secret}"),
+        ("dummydummy 123456", "${NOTE} ${PIN_KEY}"),
+        ("argument inherited", "${args} ${GITHUB_TOKEN}"),
+    ] {
+        assert_eq!(approved.secrets().redact(text), redacted);
+    }
+    let ordinary = "server.js: true, UTC, production postgres on 127.0.0.1, /workshop, notepad++";
+    assert_eq!(approved.secrets().redact(ordinary), ordinary);
+}
+
+#[test]
+fn what_a_url_was_sent_is_redacted_alike_after_a_rotation() {
+    for key in ["hunter2", "Zk81aaaaaQm4xT7aa90"] {
+        let servers = format!(
+            "  api: {{transport: {{type: http, headers: {{Authorization: 'Bearer {key}-h'}},
+    oauth: {{client_id: me, client_secret: {key}-c}}}}}}"
+        );
+        let target = Target::Url(format!("https://a.test/mcp?region=northern&key={key}-q").into());
+        let (_, approved) = open(&servers, target, None).unwrap();
+        assert_eq!(
+            approved
+                .secrets()
+                .redact(&format!("Bearer {key}-h, {key}-h, {key}-c, {key}-q, northern")),
+            "${headers.authorization}, ${headers.authorization.secret}, ${oauth.client_secret}, ${url}, northern"
+        );
+    }
 }

@@ -161,8 +161,32 @@ fn a_quoted_line_shows_no_secret() {
         "{transport: {type: sse, url: 'https://me:hunter2@a.test/?key=hunter2'}}",
         "{transport: {type: sse, headers: hunter2}}",
         "{transport: {type: sse, oauth: {client_secret: hunter2}}}",
+        "{transport: {type: stdio, env: {ANY: hunter2}, args: [-u, me, -p, hunter], url: x}}",
+        "{transport: {type: stdio, env: {ANY=hunter2: x}}}",
+        "{transport: {type: stdio, command: srv --pwd hunter, args: [me/hunter@db], url: x}}",
+        r#"{"transport":{"type":"stdio","env":{"KEY":"hunter"},"url":"x"}}"#,
+        "\n    transport:\n      type: stdio\n      args:\n        - --pwd\n        - \"hunter, hunter\" x",
+        "\n    transport:\n      type: stdio\n      env:\n        - ANY=hunter",
     ] {
         assert!(!mistakes(&server(entry)).contains("hunter"), "{}", mistakes(&server(entry)));
+    }
+}
+
+#[test]
+fn a_quoted_line_shows_all_that_is_no_secret() {
+    let path = "/home/me/Projects2026ClientWork/server/index.js";
+    for line in [
+        format!("args: [{path}, --port, 80]]"),
+        format!("args: [--root={path}, '@acme/server@1.2.3']]"),
+        format!("comand: {path}"),
+        format!("folder: {path}"),
+        format!("env: {{ROOT: {path}, LEVEL: debug, KEY: '${{KEY}}'}}}}"),
+        r"pin_files: ['C:\Users\me\Projects2026ClientWork\server.py']]".to_owned(),
+        format!("args:\n        - \"{path}\" x"),
+    ] {
+        let message =
+            mistakes(&server(&format!("\n    transport:\n      type: stdio\n      {line}")));
+        assert!(message.contains(line.lines().last().unwrap()), "{message}");
     }
 }
 

@@ -3,23 +3,23 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
+use moorline_core::secret::{self, Parts};
 use regex::Regex;
 
+use super::pattern;
 use super::variables::Expanded;
 use super::yaml::Yaml;
-use super::{pattern, secrets};
 
 /// What would start another command in a shell's script.
 const SHELL_SYNTAX: &str = ";&|(`<>";
 /// What would end the user-info of a URL, and so let the rest name another host.
 const URL_SYNTAX: &str = "/?#@";
 
-/// The item of `args` for `word`, and what to warn of if that is a pattern.
-pub fn bind(previous: &str, word: &Expanded, known: &[&str]) -> (Yaml, Option<&'static str>) {
+/// The item of `args` for `word`, whose `secret` parts are given, and what to warn of if that is a pattern.
+pub fn bind(previous: &str, word: &Expanded, secret: Parts) -> (Yaml, Option<&'static str>) {
     static SCRIPT_OPTION: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(?i)^(-[il]*c|/[ck]|-command)$"));
 
-    let secret = secrets::with_known(previous, &word.text, known);
     let warning = if secret.iter().any(|part| !varies(word, part)) {
         "looks like a secret, which other programs can read there. The policy has a pattern in its place."
     } else if word.varying.is_empty() {
@@ -29,7 +29,7 @@ pub fn bind(previous: &str, word: &Expanded, known: &[&str]) -> (Yaml, Option<&'
     };
     let keep = |text: &str| regex::escape(text).replace(r"\-", "-");
     let gap = |part| gap(word, part, SCRIPT_OPTION.is_match(previous));
-    let matches = secrets::rewrite(&word.text, [secret, word.varying.clone()].concat(), keep, gap);
+    let matches = secret::rewrite(&word.text, [secret, word.varying.clone()].concat(), keep, gap);
     (Yaml::map([("matches", Some(matches.into()))]), Some(warning))
 }
 
@@ -38,7 +38,11 @@ fn gap(word: &Expanded, part: Range<usize>, in_script: bool) -> String {
     let text = |range| word.text.get(range).unwrap_or_default();
     let (before, value) = (text(0..part.start), text(part.clone()));
     let in_user_info = text(part.end..word.text.len()).starts_with('@')
-        && before.rsplit_once("://").is_some_and(|(_, user)| !user.contains('/'));
+        && before
+            .rsplit_once("://")
+            .map_or(before.ends_with([':', '/']) && !varies(word, &part), |(_, user)| {
+                !user.contains('/')
+            });
     let syntax = [(in_script, SHELL_SYNTAX), (in_user_info, URL_SYNTAX)];
     let mut barred: String =
         syntax.iter().filter(|(applies, _)| *applies).map(|(_, syntax)| *syntax).collect();

@@ -3,21 +3,24 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use moorline::internal::RealDisk;
 use moorline::{Command, Remote, Target};
 use moorline_core::origin::{self, Approved, Identity, Surroundings};
 use moorline_core::policy::Policy;
+use moorline_core::secret::{self, Parts, Secrets};
 use moorline_core::text::escape;
 
 use super::entry::text;
 use super::places::{absolute, shown};
-use super::secrets;
 use super::settings::Server;
 use super::variables::{Expanded, expand, parse_env_file, workspace};
 use super::wrap::Wrapped;
+
+/// What `init` prints in the place of a secret.
+pub const MASK: &str = "***";
 
 /// A wrapped entry with the host's variables expanded.
 #[derive(Clone)]
@@ -127,10 +130,7 @@ impl Launch {
 
     /// The `reason` for a failure, without the entry's secrets and with what might mend it.
     pub fn explain(&self, reason: &str) -> String {
-        let reason = self
-            .secrets()
-            .iter()
-            .fold(reason.to_owned(), |reason, secret| reason.replace(secret, "***"));
+        let reason = secret::mask(reason, self.secrets().find(reason), MASK);
         match self.unset().join(", ") {
             unset if unset.is_empty() => reason,
             unset => format!(
@@ -150,28 +150,30 @@ impl Launch {
         names
     }
 
-    /// The secrets in the entry that are long enough to be recognised wherever else they turn up.
-    pub fn secrets(&self) -> Vec<&str> {
-        let mut found = Vec::new();
+    /// The secrets in the entry, to recognise them wherever else they turn up.
+    pub fn secrets(&self) -> Secrets {
+        let mut secrets = Secrets::default();
         for (name, value) in self.env.iter().filter(|(_, value)| value.unset.is_empty()) {
-            found.extend(
-                secrets::in_variable(name, &value.text)
-                    .into_iter()
-                    .filter_map(|part| value.text.get(part)),
-            );
+            secrets.add_variable(name, &value.text);
         }
-        let mut previous = "";
-        for word in self.words() {
-            if word.unset.is_empty() {
-                found.extend(
-                    secrets::find(previous, &word.text)
-                        .into_iter()
-                        .filter_map(|part| word.text.get(part)),
-                );
-            }
-            previous = &word.text;
+        // A word with a variable that is not set holds only a stand-in.
+        let words = self.words().iter().map(|it| if it.unset.is_empty() { &it.text } else { "" });
+        secrets.add_arguments(&words.collect::<Vec<_>>());
+        secrets
+    }
+
+    /// The parts of each of `words` that look like a secret, or repeat one of the entry's.
+    pub fn secret_parts(&self, words: &[&str]) -> Vec<Parts> {
+        let known = self.secrets();
+        let mut found = secret::find_in_arguments(words, &is_local_path);
+        for (word, parts) in words.iter().zip(&mut found) {
+            parts.extend(known.find(word));
         }
-        found.retain(|secret| secret.len() >= 8);
         found
     }
+}
+
+/// Whether `text` is the absolute path of something on this machine, and so no secret.
+pub fn is_local_path(text: &str) -> bool {
+    Path::new(text).is_absolute() && Path::new(text).exists()
 }

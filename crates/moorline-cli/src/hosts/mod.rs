@@ -7,7 +7,6 @@ pub mod places;
 pub mod plan;
 pub mod policy_file;
 mod script;
-mod secrets;
 pub mod settings;
 pub mod standing;
 mod syntax;

@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use moorline_core::origin::{Approved, loads_code};
 use moorline_core::policy::{Binding, Entry, Policy, Template};
+use moorline_core::secret;
 use moorline_core::text::{is_invisible, quote};
 
-use super::launch::Launch;
+use super::launch::{Launch, MASK};
 use super::places::real;
-use super::secrets;
 use super::settings::Server;
 use super::syntax::Object;
 use super::transport::Transport;
@@ -144,22 +144,22 @@ impl Plan {
         if let Some((_, url)) = self.server.url() {
             let (address, query) =
                 url.split_once('?').map_or((url, ""), |(address, _)| (address, "?***"));
-            return format!("{}{query}", secrets::masked("", address, &self.launch.secrets()));
+            let parts = self.launch.secret_parts(&[address]).concat();
+            return secret::mask(address, parts, MASK) + query;
         }
         let words: Vec<_> =
             self.server.command_line().iter().filter_map(super::entry::text).collect();
-        let previous = std::iter::once("").chain(words.iter().map(String::as_str));
-        let shown = previous
-            .zip(&words)
-            .map(|(previous, word)| secrets::masked(previous, word, &self.launch.secrets()));
-        shown
-            .map(
-                |word| {
-                    if word.is_empty() || word.contains(' ') { format!("'{word}'") } else { word }
-                },
-            )
-            .collect::<Vec<_>>()
-            .join(" ")
+        let words: Vec<_> = words.iter().map(String::as_str).collect();
+        let mut shown = Vec::new();
+        for (word, parts) in words.iter().zip(self.launch.secret_parts(&words)) {
+            let word = secret::mask(word, parts, MASK);
+            shown.push(if word.is_empty() || word.contains(' ') {
+                format!("'{word}'")
+            } else {
+                word
+            });
+        }
+        shown.join(" ")
     }
 }
 

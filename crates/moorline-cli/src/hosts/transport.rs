@@ -6,18 +6,19 @@ use std::path::PathBuf;
 use moorline_core::origin::loads_code;
 use moorline_core::policy::RemoteKind;
 use moorline_core::route::redirect_uri;
+use moorline_core::secret::{self, Secrets};
 use moorline_core::text::quote;
 use serde_json::Value;
 use url::Url;
 
-use super::launch::{Launch, Origin};
+use super::argument;
+use super::launch::{Launch, Origin, is_local_path};
 use super::places::Host;
 use super::script::Local;
 use super::settings::Server;
 use super::variables::Expanded;
 use super::wrap::Handover;
 use super::yaml::Yaml;
-use super::{argument, secrets};
 
 /// How the policy will bind a server.
 #[derive(Clone)]
@@ -45,23 +46,25 @@ fn stdio(words: &[Expanded], launch: &Launch, local: Local) -> Result<Transport,
     if command.follows_workspace {
         return Err("its command depends on the folder that is open; move the entry to a project's settings".into());
     }
-    let (known, mut warnings) = (launch.secrets(), Vec::new());
-    let mut args = Vec::new();
-    for (position, (previous, word)) in (1..).zip(words.iter().zip(words.iter().skip(1))) {
+    let texts: Vec<_> = words.iter().map(|word| word.text.as_str()).collect();
+    let mut secret_parts = launch.secret_parts(&texts).into_iter().skip(1);
+    let (mut args, mut warnings) = (Vec::new(), Vec::new());
+    for (position, [previous, word]) in (1..).zip(words.array_windows()) {
+        let secret = secret_parts.next().unwrap_or_default();
         // Code is bound exactly, even where a variable leads to it.
         if local.scripts.iter().any(|(at, _)| *at == position) {
             args.push(Yaml::from(&word.text));
             continue;
         }
-        let (argument, warning) = argument::bind(&previous.text, word, &known);
+        let (argument, warning) = argument::bind(&previous.text, word, secret);
         warnings.extend(warning.map(|warning| format!("argument {position} {warning}")));
         args.push(argument);
     }
 
     let mut env = Vec::new();
     for (name, value) in launch.env.iter().filter(|(name, _)| loads_code(name)) {
-        let is_fixed =
-            value.varying.is_empty() && secrets::in_variable(name, &value.text).is_empty();
+        let is_fixed = value.varying.is_empty()
+            && secret::find_in_variable(name, &value.text, &is_local_path).is_empty();
         if !is_fixed {
             warnings.push(format!(
                 "{} can load code, and the policy accepts whatever value the host gives it.",
@@ -119,7 +122,7 @@ fn remote(
 /// The URL down to its first secret path segment, with the query parameters that are plain settings.
 fn bound_url(
     written: &Expanded,
-    known: &[&str],
+    known: &Secrets,
     warnings: &mut Vec<String>,
 ) -> Result<Url, String> {
     // A stand-in for part of the host's name would send the entry's headers to a stranger.
@@ -144,17 +147,18 @@ fn bound_url(
         .filter_map(|part| written.text.get(part.clone()));
     let supplied: Vec<_> =
         later.flat_map(|value| value.split('/')).filter(|value| !value.is_empty()).collect();
+    let repeated = known.find(&written.text);
     let has_secret = |text: &str| {
-        known
-            .iter()
-            .any(|secret| text.contains(secret) || (text.len() >= 8 && secret.contains(text)))
+        // A secret with a `/` or `&` in it spans several segments or parameters.
+        let mut repeated = repeated.iter().filter_map(|part| written.text.get(part.clone()));
+        !known.find(text).is_empty() || text.len() >= 8 && repeated.any(|it| it.contains(text))
     };
 
     let mut url = full.clone();
     url.set_fragment(None);
     let segments: Vec<_> = full.path().split('/').collect();
     let is_secret = |segment: &&str| {
-        has_secret(segment) || secrets::looks_random(segment, 16) || supplied.contains(segment)
+        has_secret(segment) || secret::looks_random(segment, 16) || supplied.contains(segment)
     };
     if let Some(first) = segments.iter().position(is_secret) {
         url.set_path(&(segments.split_at(first).0.join("/") + "/"));
@@ -172,12 +176,12 @@ fn bound_url(
             let is_plain = text.len() <= 64
                 && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-,.".contains(c));
             is_plain
-                && !secrets::looks_random(text, 6)
+                && !secret::looks_random(text, 6)
                 && !has_secret(text)
                 && !supplied.iter().any(|part| text.contains(part))
         };
         is_single
-            && !secrets::may_grant(name, value)
+            && !secret::may_grant(name, value)
             && !value.is_empty()
             && is_word(name)
             && is_word(value)

@@ -18,12 +18,12 @@ use crate::client::Client;
 /// What a server offered.
 pub struct Seen {
     /// Each tool, with what the policy now does with it.
-    pub tools: Vec<Rule>,
+    pub tools: Vec<StartingRule>,
     /// Whether its `instructions` are withheld from the host.
     pub withheld_instructions: bool,
 }
 
-pub struct Rule {
+pub struct StartingRule {
     pub tool: String,
     pub action: Action,
     pub reason: Option<String>,
@@ -32,7 +32,7 @@ pub struct Rule {
 /// Contacts a server under the entry that the policy has for it.
 pub async fn revisit(plan: &Plan, policy: &Path) -> Result<Seen> {
     let (_, tools) = contact(plan, policy).await?;
-    let rule = |tool: ToolReport| Rule {
+    let rule = |tool: ToolReport| StartingRule {
         tool: tool.name,
         action: tool.verdict.action,
         reason: Some(tool.verdict.reason),
@@ -52,7 +52,7 @@ pub async fn adopt(plan: &Plan, policy: &Path) -> Result<Seen> {
     for transport in &plan.transport.choices {
         let folder = tempfile::tempdir().map_err(cannot)?;
         let trial = folder.path().join("policy.yaml");
-        let everything = Rule { tool: "*".into(), action: Action::Allow, reason: None };
+        let everything = StartingRule { tool: "*".into(), action: Action::Allow, reason: None };
         policy_file::add(&trial, &plan.name, &entry(None, transport, &[everything]))?;
         let (reported, tools) = match contact(plan, &trial).await {
             Ok(seen) => seen,
@@ -106,10 +106,15 @@ fn refuse_echoed_secret(
 ) -> Result<()> {
     let names: Vec<_> = tools.iter().map(|tool| tool.name.as_str()).chain(reported).collect();
     let said = format!("{}{}", pins.current().render(), Value::from(names));
-    let is_said = |secret: &&str| said.contains(Value::from(*secret).to_string().trim_matches('"'));
-    // An ordinary word that happens to be a password, such as `postgres`, gives nothing away.
-    let is_word = |secret: &&str| secret.chars().all(|c| c.is_ascii_lowercase());
-    if plan.launch.secrets().iter().any(|secret| !is_word(secret) && is_said(secret)) {
+    // An ordinary word that happens to be a password, such as `clickhouse`, gives nothing away.
+    let is_word = |text: &str| text.chars().all(|c| c.is_ascii_lowercase());
+    if !plan
+        .launch
+        .secrets()
+        .find(&said)
+        .into_iter()
+        .all(|part| said.get(part).is_some_and(is_word))
+    {
         return Err(Error::Configuration(
             "it repeats a secret of its entry in its tools or instructions, which would go into the lock. To guard \
              it all the same, add it to the policy yourself and run `moorline init` again."
@@ -121,7 +126,7 @@ fn refuse_echoed_secret(
 
 /// A rule for each tool. Rules ignore case and cannot escape a `*`, so one rule may match several
 /// tools: exact names go first, and among equals the strictest.
-fn rules(tools: &[ToolReport]) -> Vec<Rule> {
+fn rules(tools: &[ToolReport]) -> Vec<StartingRule> {
     let rule = |tool: &ToolReport| {
         let definition = tool.definition.to_value();
         let hint = |name: &str| {
@@ -142,7 +147,7 @@ fn rules(tools: &[ToolReport]) -> Vec<Rule> {
             }
             _ => (Action::Allow, None),
         };
-        Rule { tool: tool.name.clone(), action, reason }
+        StartingRule { tool: tool.name.clone(), action, reason }
     };
     let mut rules: Vec<_> = tools.iter().map(rule).collect();
     rules.sort_by_key(|rule| {
@@ -151,7 +156,7 @@ fn rules(tools: &[ToolReport]) -> Vec<Rule> {
     rules
 }
 
-fn entry(reported: Option<&str>, transport: &Yaml, rules: &[Rule]) -> Yaml {
+fn entry(reported: Option<&str>, transport: &Yaml, rules: &[StartingRule]) -> Yaml {
     let mut named = std::collections::HashSet::new();
     let rules = rules.iter().filter(|rule| named.insert(fold_case(&rule.tool))).map(|rule| {
         let reason = rule.reason.as_ref().map(Yaml::from);

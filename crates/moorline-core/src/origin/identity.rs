@@ -19,10 +19,16 @@ pub struct Identity {
     heard: bool,
 }
 
-fn unlisted(label: &str, fingerprint: &str) -> Arc<Entry> {
+/// The key of a server that has no entry. The digest of `fingerprint` identifies the server, and
+/// stored pins are found by it. The label is only for people, and must hold nothing secret.
+pub(super) fn unlisted_key(label: &str, fingerprint: &str) -> String {
     let digest = crate::lock::short_digest(fingerprint, 12);
     let label: String = label.chars().filter(char::is_ascii_alphanumeric).take(24).collect();
-    Arc::new(Entry { name: format!("unlisted-{label}-{digest}"), ..Entry::default() })
+    format!("unlisted-{label}-{digest}")
+}
+
+fn unlisted(key: String) -> Arc<Entry> {
+    Arc::new(Entry { name: key, ..Entry::default() })
 }
 
 impl Identity {
@@ -30,15 +36,11 @@ impl Identity {
         policy: &Arc<Policy>,
         entry: Option<&Arc<Entry>>,
         origin: String,
-        fingerprint: &str,
+        unlisted_key: String,
     ) -> Self {
-        let label = origin
-            .rsplit(['/', ' '])
-            .find(|word| word.contains(char::is_alphanumeric))
-            .unwrap_or_default();
         Self {
             policy: policy.clone(),
-            entry: entry.cloned().unwrap_or_else(|| unlisted(label, fingerprint)),
+            entry: entry.cloned().unwrap_or_else(|| unlisted(unlisted_key)),
             chosen: entry.is_some(),
             origin: Some(origin),
             heard: false,
@@ -50,7 +52,7 @@ impl Identity {
     pub fn connected(policy: &Arc<Policy>, vouched: Option<&str>) -> Result<Self> {
         let entry = vouched.map(|name| policy.entry(name)).transpose()?;
         let chosen = entry.is_some();
-        let entry = entry.cloned().unwrap_or_else(|| unlisted("", ""));
+        let entry = entry.cloned().unwrap_or_else(|| unlisted(unlisted_key("", "")));
         Ok(Self { policy: policy.clone(), entry, chosen, origin: None, heard: false })
     }
 
@@ -166,7 +168,7 @@ impl Identity {
             (None, Some(_)) if !self.policy.entries.contains_key(&self.entry.name) => {
                 self.entry.clone()
             }
-            (None, _) => unlisted(name.unwrap_or_default(), name.unwrap_or_default()),
+            (None, _) => unlisted(unlisted_key(name.unwrap_or_default(), name.unwrap_or_default())),
         })
     }
 }

@@ -14,11 +14,12 @@ use std::sync::Arc;
 
 pub use environment::loads_code;
 pub use identity::Identity;
-pub use remote::{ApprovedUrl, Remote, display_url};
-pub(crate) use remote::{check_header_name, parse_url};
+pub use remote::{ApprovedUrl, Remote};
 pub use stdio::{ApprovedCommand, Command};
 
-use crate::policy::{Action, Binding, Entry, Policy, Template};
+use self::identity::unlisted_key;
+use crate::policy::{Action, Binding, Entry, Policy, Template, parse_url};
+use crate::secret::{Secrets, display_url};
 use crate::text::quote;
 use crate::{Error, Result};
 
@@ -60,6 +61,16 @@ pub enum Approved {
     Url(Box<ApprovedUrl>),
 }
 
+impl Approved {
+    /// What the server is given that may be secret.
+    pub fn secrets(&self) -> &Secrets {
+        match self {
+            Self::Command(command) => &command.secrets,
+            Self::Url(url) => url.secrets(),
+        }
+    }
+}
+
 /// The guard's own process, as far as decisions depend on it.
 pub struct Surroundings<'a> {
     /// Its environment.
@@ -83,6 +94,14 @@ pub trait Disk {
 impl Surroundings<'_> {
     fn variable(&self, name: &str) -> Option<&OsStr> {
         environment::get(&self.env, name)
+    }
+
+    /// Adds the variables that make up the setting `source`, since a server may repeat one alone.
+    fn add_variables_of(&self, template: &Template, source: &str, secrets: &mut Secrets) {
+        for name in template.variables() {
+            let value = self.variable(name).unwrap_or_default().to_string_lossy();
+            secrets.add_piece(source, name, &value);
+        }
     }
 
     /// Expands a policy value that belongs to `key` of `entry`.
@@ -128,7 +147,8 @@ pub fn admit(
             let entry = select(policy, named, &command.describe(), |binding| {
                 command.fit(binding, policy, surroundings)
             })?;
-            let identity = Identity::new(policy, entry, command.describe(), &command.fingerprint());
+            let key = unlisted_key(command.program_name(), &command.fingerprint());
+            let identity = Identity::new(policy, entry, command.describe(), key);
             return Ok((
                 identity,
                 Approved::Command(command.approve(entry, policy, surroundings)?),
@@ -146,7 +166,8 @@ pub fn admit(
     })?;
     let origin = display_url(&url);
     let entry = select(policy, named, &origin, |binding| remote::fit(&url, kind, binding))?;
-    let identity = Identity::new(policy, entry, origin, &url[..url::Position::AfterPath]);
+    let key = unlisted_key(&remote::domain(&url), &url[..url::Position::AfterPath]);
+    let identity = Identity::new(policy, entry, origin, key);
     let approved = remote.approve(url, kind, entry, identity.key(), surroundings)?;
     Ok((identity, Approved::Url(Box::new(approved))))
 }

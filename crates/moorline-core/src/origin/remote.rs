@@ -5,8 +5,9 @@ use std::sync::Arc;
 use url::Url;
 
 use super::{Fit, Surroundings, differs};
-use crate::policy::{Binding, Entry, RemoteBinding, RemoteKind};
-use crate::text::{looks_random, quote};
+use crate::policy::{Binding, Entry, RemoteBinding, RemoteKind, check_header_name};
+use crate::secret::{Secrets, display_path};
+use crate::text::quote;
 use crate::{Error, Result};
 
 /// A server to reach by URL.
@@ -76,14 +77,29 @@ impl Remote {
                     ))
                 })?;
         }
-        let secret = binding.oauth.as_ref().and_then(|oauth| oauth.client_secret.as_ref());
+        let client_secret = binding.oauth.as_ref().and_then(|oauth| oauth.client_secret.as_ref());
+        let client_secret = client_secret
+            .map(|secret| surroundings.expand(secret, name, "oauth.client_secret"))
+            .transpose()?;
+
+        let mut secrets = Secrets::default();
+        for (header, value) in &headers {
+            secrets.add_setting(&format!("headers.{}", header.to_ascii_lowercase()), value);
+        }
+        for (header, template) in &binding.headers {
+            let source = format!("headers.{}", header.to_ascii_lowercase());
+            surroundings.add_variables_of(template, &source, &mut secrets);
+        }
+        if let Some(client_secret) = &client_secret {
+            secrets.add_setting("oauth.client_secret", client_secret);
+        }
+        secrets.add_url(&url);
         Ok(ApprovedUrl {
             entry: name.to_owned(),
             url,
             headers,
-            client_secret: secret
-                .map(|secret| surroundings.expand(secret, name, "oauth.client_secret"))
-                .transpose()?,
+            client_secret,
+            secrets,
             pin_dns: binding.pin_dns.unwrap_or(self.pin_dns),
             binding,
         })
@@ -102,32 +118,10 @@ impl From<String> for Remote {
     }
 }
 
-/// Parses and normalises a server's URL. The error is the fix, and quotes nothing of the URL.
-pub fn parse_url(text: &str) -> std::result::Result<Url, String> {
-    let mut url = Url::parse(text)
-        .map_err(|error| format!("{error}; write one such as https://example.com/mcp"))?;
-    if !matches!(url.scheme(), "http" | "https") {
-        return Err("it must start with http:// or https://".to_owned());
-    }
-    if !url.username().is_empty() || url.password().is_some() {
-        return Err("a user-info part (NAME@) can disguise the host; put credentials in `headers`"
-            .to_owned());
-    }
-    url.set_fragment(None);
-    Ok(url)
-}
-
-/// Whether a policy or a caller may send the header. The error is the fix.
-pub fn check_header_name(name: &str) -> std::result::Result<(), String> {
-    let name = name.to_ascii_lowercase();
-    if !crate::message::is_token(&name) {
-        return Err("a header's name has letters, digits and -".to_owned());
-    }
-    let framing = ["host", "content-length", "transfer-encoding", "connection", "upgrade"];
-    if framing.contains(&name.as_str()) || ["mcp-method", "mcp-name"].contains(&name.as_str()) {
-        return Err("Moorline sets this header itself; remove it".to_owned());
-    }
-    Ok(())
+/// The last two labels of the host. Some services put a key in an earlier one.
+pub(super) fn domain(url: &Url) -> String {
+    let labels: Vec<_> = url.host_str().unwrap_or_default().split('.').collect();
+    labels.last_chunk::<2>().map_or(labels.as_slice(), |last| last).concat()
 }
 
 pub(super) fn fit(url: &Url, kind: Option<RemoteKind>, binding: &Binding) -> Fit {
@@ -228,6 +222,7 @@ pub struct ApprovedUrl {
     binding: RemoteBinding,
     headers: Vec<(String, String)>,
     client_secret: Option<String>,
+    secrets: Secrets,
     pin_dns: bool,
 }
 
@@ -237,7 +232,7 @@ impl ApprovedUrl {
         &self.entry
     }
 
-    /// The URL. Its query may hold a secret: show it through [`display_url`].
+    /// The URL. Its query may hold a secret: show it through [`crate::secret::display_url`].
     pub fn url(&self) -> &Url {
         &self.url
     }
@@ -257,19 +252,13 @@ impl ApprovedUrl {
         self.client_secret.as_deref()
     }
 
+    /// What the server is sent that may be secret.
+    pub fn secrets(&self) -> &Secrets {
+        &self.secrets
+    }
+
     /// Whether the first DNS answer holds for the session.
     pub fn pin_dns(&self) -> bool {
         self.pin_dns
     }
-}
-
-/// `url` without what may be a secret: user-info, query, fragment, and path segments that look like keys.
-pub fn display_url(url: &Url) -> String {
-    format!("{}{}", url.origin().ascii_serialization(), display_path(url.path()))
-}
-
-fn display_path(path: &str) -> String {
-    let segments =
-        path.split('/').map(|segment| if looks_random(segment, 16) { "..." } else { segment });
-    segments.collect::<Vec<_>>().join("/")
 }

@@ -1,14 +1,15 @@
 //! Matching a command against its binding, and settling how it is started.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::environment::{self, Environment};
 use super::{Fit, Surroundings, differs};
 use crate::policy::{Argument, Binding, Entry, Policy, StdioBinding};
-use crate::text::{looks_random, quote};
+use crate::secret::{self, Secrets};
+use crate::text::quote;
 use crate::{Error, Result};
 
 /// A server to start as a child process.
@@ -73,46 +74,37 @@ impl Command {
             .iter()
             .position(|arg| !arg.starts_with('-'))
             .map_or(self.args.len(), |at| at + 1);
-        let shown = (0..subject).map(|at| self.shown(at));
-        let more = (subject < self.args.len()).then(|| "...".to_owned());
-        std::iter::once(self.program.clone()).chain(shown).chain(more).collect::<Vec<_>>().join(" ")
+        let mut words = vec![self.shown_program()];
+        words.extend(self.shown_args().into_iter().take(subject));
+        if subject < self.args.len() {
+            words.push("...".to_owned());
+        }
+        words.join(" ")
     }
 
     pub(super) fn fingerprint(&self) -> String {
         format!("{}\0{}", self.program, self.args.join("\0"))
     }
 
-    fn shown(&self, at: usize) -> String {
-        self.args.get(at).map(|argument| self.shown_as(at, argument)).unwrap_or_default()
+    /// The program's file name, without its extension.
+    pub(super) fn program_name(&self) -> &str {
+        Path::new(&self.program).file_stem().and_then(OsStr::to_str).unwrap_or_default()
     }
 
-    /// `argument`, in the place `at`, with `...` for a value that may be a secret.
-    fn shown_as(&self, at: usize, argument: &str) -> String {
-        let sensitive = |name: &str| {
-            let name = name.to_lowercase();
-            ["key", "token", "secret", "pass", "auth", "cred", "header"]
-                .iter()
-                .any(|word| name.contains(word))
-        };
-        let plain = |value: &str| {
-            let credentials = value.contains(':') && value.contains(['@', ' ']);
-            !credentials && !value.contains(['?', '=', '{']) && !looks_random(value, 16)
-        };
-        let flag = at
-            .checked_sub(1)
-            .and_then(|before| self.args.get(before))
-            .filter(|flag| flag.starts_with('-'));
-        match argument.split_once('=') {
-            _ if flag.is_some_and(|flag| !flag.contains('=') && sensitive(flag)) => {
-                "...".to_owned()
-            }
-            Some((name, _)) if !plain(name) => "...".to_owned(),
-            Some((name, value)) if sensitive(name) || !name.starts_with('-') || !plain(value) => {
-                format!("{name}=...")
-            }
-            None if !plain(argument) => "...".to_owned(),
-            _ => argument.to_owned(),
+    /// A program with a space may be a whole command line, written there by mistake.
+    fn shown_program(&self) -> String {
+        if self.program.contains(' ') {
+            return secret::display_word(&self.program);
         }
+        self.program.clone()
+    }
+
+    fn arg_texts(&self) -> Vec<&str> {
+        self.args.iter().map(String::as_str).collect()
+    }
+
+    fn shown_args(&self) -> Vec<String> {
+        secret::display_arguments(&self.arg_texts())
     }
 
     pub(super) fn fit(
@@ -133,20 +125,22 @@ impl Command {
         if let Some(command) = stdio.command.as_ref().filter(|command| **command != self.program) {
             return differs(
                 1 + same,
-                format!("the command must be {}, and is {}", quote(command), quote(&self.program)),
+                format!(
+                    "the command must be {}, and is {}",
+                    quote(&Self::new(command).shown_program()),
+                    quote(&self.shown_program())
+                ),
             );
         }
         if stdio.args.is_some() && (same < expected.len() || same < self.args.len()) {
             let wanted = match expected.get(same) {
-                Some(Argument::Exact(text)) => format!("be {}", quote(&self.shown_as(same, text))),
+                Some(Argument::Exact(_)) => {
+                    format!("be {}", quote(&shown_argument(expected, same)))
+                }
                 Some(Argument::Matches(pattern)) => format!("match {}", quote(pattern.as_str())),
                 None => "not be there".to_owned(),
             };
-            let found = if same < self.args.len() {
-                quote(&self.shown(same))
-            } else {
-                "missing".to_owned()
-            };
+            let found = self.shown_args().get(same).map_or("missing".to_owned(), |it| quote(it));
             let how = if wanted == format!("be {found}") {
                 format!("is not the policy's, in a part that may be a secret: {found}")
             } else {
@@ -219,7 +213,7 @@ impl Command {
                 surroundings.current_dir.join(self.cwd.as_deref().unwrap_or(Path::new(""))),
             ),
         };
-        let name = entry.map_or(&self.program, |entry| &entry.name);
+        let name = &entry.map_or_else(|| self.shown_program(), |entry| entry.name.clone());
         let cwd = surroundings.disk.real_folder(&cwd).ok_or_else(|| {
             let cwd = quote(&cwd.to_string_lossy());
             Error::Configuration(format!(
@@ -234,7 +228,8 @@ impl Command {
             .iter()
             .map(|path| (path.clone(), policy.folder().join(path)))
             .collect();
-        Ok(ApprovedCommand { program, args: self.args, cwd, env, pin_files, notices })
+        let secrets = self.secrets(binding, &env, surroundings);
+        Ok(ApprovedCommand { program, args: self.args, cwd, env, pin_files, notices, secrets })
     }
 
     /// The file to run. Relative `PATH` items are skipped, and the last symbolic link is kept,
@@ -271,10 +266,42 @@ impl Command {
             .ok_or_else(|| {
                 Error::Connection(format!(
                     "the command {} {place}. Install it, or give its absolute path.",
-                    quote(&self.program)
+                    quote(&self.shown_program())
                 ))
             })
     }
+
+    /// What the child is given that may be secret. `env` is its whole environment.
+    fn secrets(
+        &self,
+        binding: &StdioBinding,
+        env: &Environment,
+        surroundings: &Surroundings<'_>,
+    ) -> Secrets {
+        let mut secrets = Secrets::default();
+        for name in binding.env.keys() {
+            let value = environment::get(env, name).unwrap_or_default();
+            secrets.add_setting(name, &value.to_string_lossy());
+        }
+        for (name, template) in &binding.env {
+            surroundings.add_variables_of(template, name, &mut secrets);
+        }
+        secrets.add_arguments(&self.arg_texts());
+        for (name, value) in env {
+            secrets.add_variable(&name.to_string_lossy(), &value.to_string_lossy());
+        }
+        secrets
+    }
+}
+
+/// One of a binding's arguments, for an error.
+fn shown_argument(arguments: &[Argument], index: usize) -> String {
+    let texts = arguments.iter().map(|argument| match argument {
+        Argument::Exact(text) => text.as_str(),
+        Argument::Matches(pattern) => pattern.as_str(),
+    });
+    let shown = secret::display_arguments(&texts.collect::<Vec<_>>());
+    shown.into_iter().nth(index).unwrap_or_default()
 }
 
 /// A command that passed the policy, with all that is needed to start it. Only the check can make one.
@@ -285,6 +312,7 @@ pub struct ApprovedCommand {
     env: Environment,
     pin_files: Vec<(String, PathBuf)>,
     notices: Vec<String>,
+    pub(super) secrets: Secrets,
 }
 
 impl ApprovedCommand {

@@ -1,21 +1,15 @@
 //! Policy mistakes, underlined in their line.
 
 use std::path::Path;
-use std::sync::LazyLock;
 
-use regex::Regex;
 use serde_saphyr::Location;
 
+use super::quoting::mask_secrets;
 use crate::{Error, text};
 
-const MOST_SHOWN: usize = 20;
+const MAX_SHOWN: usize = 20;
 /// How many characters of a long line are shown on each side of the mistake.
 const MARGIN: usize = 100;
-
-/// Keys whose values are shown in a quoted line. Any other value may be a secret.
-const PUBLIC_KEYS: &str = "version default_action description server_name on_poisoning on_schema_violation \
-    on_new_tool type command matches cwd pin_files url allow_addresses pin_dns on_pin_lost ca_file client_cert \
-    client_key pin_spki name action condition reason tools servers transport scopes issuer redirect_uri";
 
 #[derive(Default)]
 pub struct Mistakes(Vec<Mistake>);
@@ -41,13 +35,13 @@ impl Mistakes {
     }
 
     pub fn into_error(mut self, path: &Path, source: &str) -> Error {
-        let source = &source.replace("\r\n", "\n").replace('\r', "\n");
+        let source = &mask_secrets(&source.replace("\r\n", "\n").replace('\r', "\n"));
         self.0.sort_by_key(|mistake| (mistake.line, mistake.column));
         self.0.dedup_by_key(|mistake| (mistake.line, mistake.column, mistake.message.clone()));
         let mut parts: Vec<_> =
-            self.0.iter().take(MOST_SHOWN).map(|mistake| mistake.render(path, source)).collect();
-        if self.0.len() > MOST_SHOWN {
-            parts.push(format!("and {} more mistakes", self.0.len() - MOST_SHOWN));
+            self.0.iter().take(MAX_SHOWN).map(|mistake| mistake.render(path, source)).collect();
+        if self.0.len() > MAX_SHOWN {
+            parts.push(format!("and {} more mistakes", self.0.len() - MAX_SHOWN));
         }
         Error::PolicyValidation(parts.join("\n\n"))
     }
@@ -57,7 +51,10 @@ impl Mistake {
     fn render(&self, path: &Path, source: &str) -> String {
         let Self { line, column, width, message, fix } = self;
         let skipped = column.saturating_sub(MARGIN + 1);
-        let shown: String = mask(source.lines().nth(line - 1).unwrap_or_default())
+        let shown: String = source
+            .lines()
+            .nth(line - 1)
+            .unwrap_or_default()
             .chars()
             .skip(skipped)
             .take(2 * MARGIN)
@@ -73,31 +70,6 @@ impl Mistake {
             ""
         )
     }
-}
-
-/// `line` with a `*` for each letter and digit that may be part of a secret. It works on the text
-/// alone, since a line with a syntax error has no structure to go by.
-fn mask(line: &str) -> String {
-    static PARTS: LazyLock<Option<Regex>> = LazyLock::new(|| {
-        Regex::new(
-            r#"(?-u)(?<key>[\w.-]+)["']?:(?:\s|$)|://(?u:[^/ ]*)@|\?[\w.-]+=(?u:[^ ]*)|(?u:.)"#,
-        )
-        .ok()
-    });
-    let mut public = false;
-    let mut out = String::new();
-    for part in PARTS.iter().flat_map(|parts| parts.captures_iter(line)) {
-        let whole = part.get_match().as_str();
-        if let Some(key) = part.name("key") {
-            public = PUBLIC_KEYS.split(' ').any(|name| name == key.as_str());
-            out.push_str(whole);
-        } else if public && whole.chars().nth(1).is_none() {
-            out.push_str(whole);
-        } else {
-            out.extend(whole.chars().map(|c| if c.is_alphanumeric() { '*' } else { c }));
-        }
-    }
-    out
 }
 
 /// The fix for a word that is none of `choices`.

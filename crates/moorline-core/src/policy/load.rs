@@ -141,7 +141,7 @@ impl Loader<'_> {
         }
     }
 
-    fn rule(&mut self, rule: raw::Rule) -> Rule {
+    fn rule(&mut self, rule: raw::RawRule) -> Rule {
         // As in Deconvolute, an empty condition is no condition.
         let condition =
             rule.condition.filter(|source| !source.value.is_empty()).and_then(|source| {

@@ -9,11 +9,11 @@ use url::Url;
 
 use super::load::Loader;
 use super::raw::{self, At, Pairs, Text};
+use super::remote_syntax::{check_header_name, parse_url};
 use super::{
     Argument, Binding, OAuth, OnPinLost, RemoteBinding, RemoteKind, StdioBinding, Template,
 };
-use crate::origin::{check_header_name, parse_url};
-use crate::text;
+use crate::{secret, text};
 
 fn place<T>(key: &Option<At<T>>) -> Option<Location> {
     key.as_ref().map(|key| key.place)
@@ -111,7 +111,9 @@ impl Loader<'_> {
         let pairs = pairs.into_iter().flat_map(|pairs| pairs.value.0);
         pairs
             .filter_map(|(name, value)| {
-                self.check(&name, &format!("bad name {}", text::quote(&name.value)), &check_name)?;
+                // The mistake may be a value in the name, as in `TOKEN=value`.
+                let shown = text::quote(&secret::display_word(&name.value));
+                self.check(&name, &format!("bad name {shown}"), &check_name)?;
                 Some((name.value, self.check(&value, "bad variable", Template::parse)?))
             })
             .collect()

@@ -6,7 +6,9 @@ mod keys;
 mod lint;
 mod load;
 mod load_transport;
+mod quoting;
 mod raw;
+mod remote_syntax;
 mod rules;
 mod template;
 
@@ -17,6 +19,7 @@ use std::sync::Arc;
 pub use binding::*;
 pub use lint::Warning;
 pub use raw::json_schema;
+pub(crate) use remote_syntax::{check_header_name, parse_url};
 pub use rules::{Rule, Rules, Verdict};
 pub use template::Template;
 

@@ -57,12 +57,12 @@ pub struct Server {
     /// How the server is reached.
     pub transport: Option<At<Transport>>,
     /// Tool rules. The first match wins.
-    pub tools: Option<Vec<Rule>>,
+    pub tools: Option<Vec<RawRule>>,
 }
 
 #[derive(serde::Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Rule {
+pub struct RawRule {
     /// A tool's name. `*` matches any text, and case is ignored.
     #[schemars(with = "Scalar")]
     pub name: Text,

@@ -43,9 +43,17 @@ impl Template {
             .collect()
     }
 
+    /// The names of its variables.
+    pub(crate) fn variables(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().filter_map(|piece| match piece {
+            Piece::Text(_) => None,
+            Piece::Variable(name) => Some(name.as_str()),
+        })
+    }
+
     /// Whether any of the value comes from the environment.
     pub fn has_variable(&self) -> bool {
-        self.0.iter().any(|piece| matches!(piece, Piece::Variable(_)))
+        self.variables().next().is_some()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use url::Url;
 
-use crate::origin::display_url;
+use crate::secret::display_url;
 use crate::text::excerpt;
 use crate::{Error, Result};
 

@@ -4,7 +4,7 @@ use url::Url;
 
 use super::Pinned;
 use crate::address::{Class, classify};
-use crate::origin::display_url;
+use crate::secret::display_url;
 use crate::text::{excerpt, quote};
 use crate::{Error, Result};
 

@@ -6,14 +6,14 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use moorline_core::lock::short_digest;
-use moorline_core::origin::{ApprovedUrl, display_url};
+use moorline_core::origin::ApprovedUrl;
 use moorline_core::{Error, Result};
 use oauth2::TokenResponse;
 use rmcp::transport::auth::StoredCredentials;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
+use super::location;
 use crate::store::Transaction;
 use crate::task::blocking;
 
@@ -80,12 +80,7 @@ struct Versioned<T> {
 
 impl GrantFile {
     pub fn new(state_dir: &Path, approved: &ApprovedUrl) -> Self {
-        let folder = folder(state_dir, approved.entry(), approved.binding().url.as_ref());
-        Self(
-            folder
-                .join(digest(&approved.url().origin().ascii_serialization()))
-                .with_extension("json"),
-        )
+        Self(location::file(state_dir, approved))
     }
 
     pub fn read(&self) -> Result<Option<Grant>> {
@@ -141,7 +136,7 @@ impl Locked {
 /// Deletes the grants of `entry`, which is bound to `url`. Returns whether there were any.
 pub(crate) fn forget(state_dir: &Path, entry: &str, url: Option<&Url>) -> Result<bool> {
     let mut found = false;
-    let files = match fs::read_dir(folder(state_dir, entry, url)) {
+    let files = match fs::read_dir(location::folder(state_dir, entry, url)) {
         Ok(files) => files,
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(false),
         Err(error) => return Err(unusable(state_dir, error)),
@@ -157,16 +152,6 @@ pub(crate) fn forget(state_dir: &Path, entry: &str, url: Option<&Url>) -> Result
         found = true;
     }
     Ok(found)
-}
-
-fn folder(state_dir: &Path, entry: &str, url: Option<&Url>) -> PathBuf {
-    state_dir
-        .join("oauth")
-        .join(digest(&format!("{} {entry}", url.map(display_url).unwrap_or_default())))
-}
-
-fn digest(text: &str) -> String {
-    short_digest(text, 32)
 }
 
 fn unusable(path: &Path, why: impl Display) -> Error {

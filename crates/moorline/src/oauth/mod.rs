@@ -5,6 +5,7 @@ mod authorizer;
 mod browser;
 mod callback;
 mod grant;
+mod location;
 mod login;
 mod tokens;
 mod wire;
