@@ -127,11 +127,11 @@ impl Pending {
             &lock.path().with_added_extension("tmp"),
             &state_dir(&self.options),
         ];
-        let digests = command
-            .pin_files()
-            .iter()
-            .map(|(item, path)| Ok((item.clone(), store::digest(path, &own_files)?)));
-        let digests = digests.collect::<Result<Vec<_>>>()?;
+        let mut digests = Vec::new();
+        for (item, path) in command.pin_files() {
+            let pinned = store::PinnedPath { server: key, item, path };
+            digests.push((item.clone(), pinned.digest(&own_files, lock.current())?));
+        }
         let mut trial = lock.current().clone();
         let mut held = trial.check_files(key, &digests, locked);
         if trial != *lock.current() {

@@ -1,63 +1,72 @@
 //! The digests of `pin_files`.
 
-use std::fs::File;
 use std::io;
 use std::path::Path;
 
-use sha2::{Digest, Sha256};
-use walkdir::WalkDir;
+use moorline_core::lock::{Lock, Subject};
+use moorline_core::message::Canonical;
 
+use super::folder_graph::{FolderGraph, file_digest};
 use crate::{Error, Result};
 
-/// The SHA-256 of a file. For a folder, that of the relative path and digest of every file under it,
-/// through symbolic links, less `skip`: Moorline's own files, which change as it works.
-pub(crate) fn digest(path: &Path, skip: &[&Path]) -> Result<String> {
-    let digest = path.canonicalize().and_then(|real| match real.is_dir() {
-        true => of_folder(&real, skip),
-        false if real.is_file() => of_file(&real),
-        false => Err(io::Error::other("it is neither a file nor a folder")),
-    });
-    digest.map_err(|error| {
-        Error::Configuration(format!(
-            "{} is in `pin_files` and cannot be read: {error}.",
-            path.display()
-        ))
-    })
+/// Marks the digest of a folder as a graph, in which each linked folder counts once.
+const GRAPH_PREFIX: &str = "graph-";
+
+/// The most bytes of paths and digests that are hashed to check a pin of a tangled folder as a
+/// tree. That is millions of paths, for which release 0.1.0 took minutes at each start.
+const MAX_PINNED_TREE: usize = 1 << 30;
+
+/// One item of a server's `pin_files`.
+pub(crate) struct PinnedPath<'a> {
+    /// The server's key in the lock.
+    pub server: &'a str,
+    /// The item as the policy spells it.
+    pub item: &'a str,
+    /// Its absolute path.
+    pub path: &'a Path,
 }
 
-fn of_file(path: &Path) -> io::Result<String> {
-    let mut hasher = Sha256::new();
-    io::copy(&mut File::open(path)?, &mut hasher)?;
-    Ok(format!("{:x}", hasher.finalize()))
-}
-
-fn of_folder(folder: &Path, skip: &[&Path]) -> io::Result<String> {
-    let real = |path: &&Path| Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
-    let skip: Vec<_> = skip.iter().filter_map(real).collect();
-    let walk = WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
-    let mut hasher = Sha256::new();
-    for entry in walk
-        .filter_entry(|entry| entry.depth() == 0 || !skip.iter().any(|path| path == entry.path()))
-    {
-        let (path, content) = match entry {
-            Ok(entry) if entry.file_type().is_file() => {
-                (entry.path().to_owned(), of_file(entry.path())?)
-            }
-            Ok(_) => continue,
-            // A link that dangles or loops leads to no further file, so where it points is all there is to it.
-            Err(error) => {
-                match error.path().and_then(|path| Some((path, path.read_link().ok()?))) {
-                    Some((path, target)) if error.loop_ancestor().is_some() || !path.exists() => {
-                        (path.to_owned(), format!("-> {}", target.display()))
-                    }
-                    _ => return Err(error.into()),
-                }
-            }
-        };
-        for part in path.strip_prefix(folder).unwrap_or(&path) {
-            hasher.update([b"/", part.as_encoded_bytes()].concat());
-        }
-        hasher.update(format!("\0{content}\0"));
+impl PinnedPath<'_> {
+    /// The SHA-256 of a file. For a folder, that of the relative path and digest of every file under
+    /// it, through symbolic links, less `skip`: Moorline's own files, which change as it works.
+    pub fn digest(&self, skip: &[&Path], lock: &Lock) -> Result<String> {
+        self.try_digest(skip, lock).map_err(|error| {
+            Error::Configuration(format!(
+                "{} is in `pin_files` and cannot be read: {error}.",
+                self.path.display()
+            ))
+        })
     }
-    Ok(format!("{:x}", hasher.finalize()))
+
+    fn try_digest(&self, skip: &[&Path], lock: &Lock) -> io::Result<String> {
+        let real = self.path.canonicalize()?;
+        if real.is_file() {
+            return file_digest(&real);
+        }
+        if !real.is_dir() {
+            return Err(io::Error::other("it is neither a file nor a folder"));
+        }
+        let graph = FolderGraph::read(real, skip)?;
+        if let Some(digest) = graph.tree_digest(graph.linear_limit()) {
+            return Ok(digest);
+        }
+        // Links give the files too many paths. Release 0.1.0 hashed them all, and its pins still hold.
+        if self.is_pinned_as_tree(lock)
+            && let Some(digest) = graph.tree_digest(MAX_PINNED_TREE)
+            && self.is_accepted(&digest, lock)
+        {
+            return Ok(digest);
+        }
+        Ok(format!("{GRAPH_PREFIX}{}", graph.graph_digest()))
+    }
+
+    fn is_pinned_as_tree(&self, lock: &Lock) -> bool {
+        let pin = lock.latest(self.server, &Subject::File(self.item.to_owned()));
+        matches!(pin, Some(Canonical::Text(pin)) if !pin.contains(GRAPH_PREFIX))
+    }
+
+    fn is_accepted(&self, digest: &str, lock: &Lock) -> bool {
+        let digests = [(self.item.to_owned(), digest.to_owned())];
+        lock.clone().check_files(self.server, &digests, true).is_empty()
+    }
 }

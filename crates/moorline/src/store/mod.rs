@@ -2,6 +2,7 @@
 
 mod audit;
 mod digest;
+mod folder_graph;
 mod held;
 mod lock_file;
 mod peer;
@@ -13,7 +14,7 @@ use std::sync::Arc;
 
 pub(crate) use audit::Auditor;
 pub use audit::{AUDIT_FORMAT, AuditRecord, audit_files};
-pub(crate) use digest::digest;
+pub(crate) use digest::PinnedPath;
 pub use held::{HeldItem, HeldStore};
 pub use lock_file::{LockFile, lock_path};
 use moorline_core::policy::{MAX_POLICY, Policy};
