@@ -1,11 +1,16 @@
 """The audit log and `moorline audit`."""
 
+import fcntl
+import itertools
 import json
+import shlex
 import shutil
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from support import BINARY, tool
+import pytest
+from support import BINARY, tool, wait_for
 
 RULES = [{"name": "echo", "action": "allow"}, {"name": "*", "action": "block", "reason": "No"}]
 
@@ -85,3 +90,90 @@ def test_a_full_disk_changes_no_decision_and_the_gap_is_recorded(project):
     assert proxy.stderr.count("cannot be written: No space left") == 1
     gap, call = records(project)
     assert (gap["reason"], call["tool"]) == ("3 records of this session could not be written", "echo")
+
+
+@pytest.mark.parametrize("ending", ["close", "terminate"])
+def test_a_gap_that_no_record_follows_is_recorded_when_the_session_ends(project, ending):
+    project.guard(project.mock())
+    project.state.mkdir()
+    (project.state / "audit.jsonl").symlink_to("/dev/full")
+    proxy = project.session("mock")
+    proxy.call("echo")
+    proxy.request("ping")
+
+    (project.state / "audit.jsonl").unlink()
+    if ending == "terminate":
+        proxy.process.terminate()
+        proxy.process.wait()
+    assert proxy.close() == 0
+    [gap] = records(project)
+    assert (gap["entry"], gap["reason"]) == ("mock", "2 records of this session could not be written")
+
+
+def test_a_gap_that_cannot_be_recorded_is_counted_on_stderr(project):
+    project.guard(project.mock())
+    project.state.mkdir()
+    (project.state / "audit.jsonl").symlink_to("/dev/full")
+    assert "lacks 2 records" in project.cli("call", "mock", "echo").stderr
+
+
+def test_a_writer_does_not_wait_for_the_process_that_holds_the_rotation(project):
+    project.guard(project.mock())
+    project.state.mkdir()
+    (project.state / "audit.jsonl").write_text(" " * (16 << 20) + "\n")
+    with (project.state / "audit.jsonl.tmp").open("w") as held:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        proxy = project.session("mock")
+        proxy.call("echo")
+        wait_for(lambda: b'"echo"' in (project.state / "audit.jsonl").read_bytes())
+        assert not (project.state / "audit.1.jsonl").exists()
+    proxy.call("echo")
+    proxy.close()
+    assert [record["event"] for record in records(project)] == ["connect", "call", "call"]
+    assert (project.state / "audit.1.jsonl").exists()
+
+
+@pytest.mark.parametrize(("rotations", "lost"), [(2, []), (4, []), (7, [1, 2])])
+def test_a_paused_follower_prints_all_that_is_on_disk(project, rotations, lost):
+    sample = json.loads((Path(__file__).with_name("fixtures") / "format-1.audit.jsonl").read_text().splitlines()[0])
+    paths = [project.state / f"audit{age}.jsonl" for age in (".4", ".3", ".2", ".1", "")]
+    project.state.mkdir()
+
+    def write(file):
+        """Writes more than a pipe holds."""
+        paths[-1].write_text("".join(json.dumps(sample | {"reason": f"{file}.{n}"}) + "\n" for n in range(1000)))
+
+    write(0)
+    stderr = project.folder / "stderr.txt"
+    with stderr.open("w") as file:
+        command = [BINARY, "audit", "--follow", "--json"]
+        follower = subprocess.Popen(command, env=project.env, stdout=subprocess.PIPE, stderr=file)
+    project.enter_context(follower)
+    project.callback(follower.terminate)
+    follower.stdout.peek()
+    for file in range(1, rotations + 1):
+        for older, newer in itertools.pairwise(paths):
+            if newer.exists():
+                newer.replace(older)
+        write(file)
+
+    for reason in (f"{file}.{n}" for file in range(rotations + 1) if file not in lost for n in range(1000)):
+        assert json.loads(follower.stdout.readline())["reason"] == reason
+    wait_for(lambda: ("records may be missing" in stderr.read_text()) == bool(lost))
+
+
+@pytest.mark.parametrize("args", [["--pwd", "dummydummy"], ["-p", "dummydummy", "-u", "me"], ["me/dummydummy@db"]])
+def test_a_password_in_a_command_reaches_no_log_lock_or_error(project, args):
+    server = project.folder / "srv"
+    server.write_text(f"#!/bin/sh\nexec {shlex.join(project.mock().command)}\n")
+    server.chmod(0o755)
+    project.policy({}, default_action="allow")
+    opened = project.session("--", server, *args)
+    assert opened.tools() == ["echo"] and opened.close() == 0
+    project.policy({"other": {"transport": {"type": "stdio", "command": str(server), "args": []}}})
+    refused = project.cli("run", "--", server, *args)
+
+    assert refused.returncode == 3
+    assert "unlisted-srv-" in project.lock_path.read_text()
+    written = [json.dumps(project.audit()), project.lock_path.read_text(), opened.stderr, refused.stderr]
+    assert "dummy" not in "".join(written)

@@ -129,6 +129,7 @@ impl Driver {
             self.guard.on_client(&message);
         }
         self.apply().await;
+        self.files.auditor.finish();
         let Self { output, to_client, status, .. } = self;
         let deliver = async {
             for message in to_client {

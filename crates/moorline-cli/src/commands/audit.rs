@@ -1,7 +1,6 @@
 //! `moorline audit`.
 
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, Write};
 use std::path::Path;
 use std::time::Duration;
 
@@ -9,11 +8,13 @@ use clap::builder::PossibleValuesParser;
 use jiff::tz::TimeZone;
 use jiff::{Span, SpanRelativeTo, Timestamp, civil};
 use moorline::Error;
-use moorline::internal::{AUDIT_FORMAT, AuditRecord, audit_files, notice, state_dir};
+use moorline::internal::{AUDIT_FORMAT, AuditRecord, notice, state_dir};
 use moorline_core::text;
-use same_file::Handle;
 
+use super::audit_reader::LogReader;
 use crate::output::{self, DIM, Exit, Outcome, counted};
+
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 #[derive(clap::Args)]
 pub struct AuditArgs {
@@ -58,16 +59,13 @@ fn parse_time(text: &str) -> Result<Timestamp, String> {
 struct Printer<'a> {
     args: &'a AuditArgs,
     out: anstream::AutoStream<io::StdoutLock<'static>>,
-    /// The line that is being read. A writer may be in the middle of it.
-    line: Vec<u8>,
     shown: usize,
     unreadable: usize,
 }
 
 pub fn audit(args: &AuditArgs) -> Outcome {
     let folder = state_dir();
-    let mut printer =
-        Printer { args, out: anstream::stdout().lock(), line: Vec::new(), shown: 0, unreadable: 0 };
+    let mut printer = Printer { args, out: anstream::stdout().lock(), shown: 0, unreadable: 0 };
     match printer.read(&folder) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             return Err(Error::Configuration(format!(
@@ -89,52 +87,21 @@ pub fn audit(args: &AuditArgs) -> Outcome {
     Ok(Exit::Done)
 }
 
-fn open(path: &Path) -> io::Result<Option<BufReader<File>>> {
-    match File::open(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        file => file.map(BufReader::new).map(Some),
-    }
-}
-
 impl Printer<'_> {
     fn read(&mut self, folder: &Path) -> io::Result<()> {
-        let paths = audit_files(folder);
-        // All are opened first, so that a rotation meanwhile skips nothing.
-        let mut latest = None;
-        for mut file in paths
-            .iter()
-            .filter_map(|path| open(path).transpose())
-            .collect::<io::Result<Vec<_>>>()?
-        {
-            self.take_line()?;
-            self.drain(&mut file)?;
-            latest = Some(file);
-        }
-        while let Some(path) = paths.last().filter(|_| self.args.follow) {
-            std::thread::sleep(Duration::from_millis(100));
-            let successor = open(path)?;
-            let identity = |file: &Option<BufReader<File>>| {
-                Handle::from_file(file.as_ref()?.get_ref().try_clone().ok()?).ok()
-            };
-            latest.iter_mut().try_for_each(|file| self.drain(file))?;
-            if successor.is_some() && identity(&successor) != identity(&latest) {
-                self.take_line()?;
-                latest = successor;
+        let mut reader = LogReader::new(folder);
+        loop {
+            reader.read(!self.args.follow, &mut |line| self.take_line(line))?;
+            self.out.flush()?;
+            if !self.args.follow {
+                return Ok(());
             }
+            std::thread::sleep(POLL_INTERVAL);
         }
-        self.take_line()
     }
 
-    fn drain(&mut self, file: &mut BufReader<File>) -> io::Result<()> {
-        while file.read_until(b'\n', &mut self.line)? > 0 && self.line.ends_with(b"\n") {
-            self.take_line()?;
-        }
-        self.out.flush()
-    }
-
-    fn take_line(&mut self) -> io::Result<()> {
-        let line = std::mem::take(&mut self.line);
-        let line = String::from_utf8_lossy(&line);
+    fn take_line(&mut self, line: &[u8]) -> io::Result<()> {
+        let line = String::from_utf8_lossy(line);
         // A write that a full disk cut short has the next record on its line.
         let line = line
             .rfind(r#"{"version":"#)

@@ -1,6 +1,7 @@
 //! One module for each command.
 
 pub mod audit;
+mod audit_reader;
 pub mod call;
 pub mod check;
 mod field_diff;

@@ -1,8 +1,8 @@
 //! The audit log: one JSON line for each decision.
 //!
-//! Each line is one append, so writers need no lock except to rotate. A log that cannot be written
-//! changes no decision and ends no session: the user is told, and the log itself says how many
-//! records it lacks once it can be written again.
+//! Each line is one append, so writers need no lock except to rotate, and none waits for that. A log
+//! that cannot be written changes no decision and ends no session: the user is told, and the log
+//! itself says how many records it lacks, before the session's next record or at its end.
 
 use std::borrow::Cow;
 use std::fs::{self, File};
@@ -68,40 +68,59 @@ pub(crate) struct Auditor {
 struct Log {
     folder: PathBuf,
     file: Option<File>,
-    lost: u64,
+    gap: Option<Gap>,
+}
+
+/// The records that could not be written since the last one that could.
+struct Gap {
+    entry: String,
+    records: u64,
 }
 
 impl Auditor {
     pub fn new(state_dir: &Path, origin: Option<String>, agent_id: Option<String>) -> Self {
-        let log = Mutex::new(Log { folder: state_dir.to_owned(), file: None, lost: 0 });
+        let log = Mutex::new(Log { folder: state_dir.to_owned(), file: None, gap: None });
         Self { peer: Peer::default(), origin, agent_id, log }
     }
 
     pub fn record(&self, entry: &str, decision: &Decision) {
         let mut log = self.log.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut lines = self.line(entry, decision);
-        if log.lost > 0 {
-            let reason = format!("{} records of this session could not be written", log.lost);
-            let verdict = Verdict { action: Action::Warn, rule: "audit".to_owned(), reason };
-            // A write that failed may have left part of a line.
-            lines = format!(
-                "\n{}{lines}",
-                self.line(entry, &Decision { event: "audit", tool: None, verdict })
-            );
+        let written =
+            self.record_gap(&mut log).and_then(|()| log.append(&self.line(entry, decision)));
+        let Err(error) = written else { return };
+        if log.gap.is_none() {
+            stderr::notice(&format!(
+                "the audit log in {} cannot be written: {error}. The policy is still enforced, but decisions \
+                 are not logged. Free some space, or set MOORLINE_STATE_DIR.",
+                log.folder.display()
+            ));
         }
-        match log.append(lines.as_bytes()) {
-            Ok(()) => log.lost = 0,
-            Err(error) => {
-                log.lost += 1;
-                if log.lost == 1 {
-                    stderr::notice(&format!(
-                        "the audit log in {} cannot be written: {error}. The policy is still enforced, but decisions \
-                         are not logged. Free some space, or set MOORLINE_STATE_DIR.",
-                        log.folder.display()
-                    ));
-                }
-            }
+        log.gap.get_or_insert_with(|| Gap { entry: entry.to_owned(), records: 0 }).records += 1;
+    }
+
+    /// Records a gap that no later record has shown. Call it when the session ends; dropping the
+    /// writer does so too.
+    pub fn finish(&self) {
+        let mut log = self.log.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Err(error) = self.record_gap(&mut log)
+            && let Some(gap) = log.gap.take()
+        {
+            stderr::notice(&format!(
+                "the audit log lacks {} records of this session, and cannot say so: {error}.",
+                gap.records
+            ));
         }
+    }
+
+    fn record_gap(&self, log: &mut Log) -> io::Result<()> {
+        let Some(gap) = &log.gap else { return Ok(()) };
+        let reason = format!("{} records of this session could not be written", gap.records);
+        let verdict = Verdict { action: Action::Warn, rule: "audit".to_owned(), reason };
+        let line = self.line(&gap.entry, &Decision { event: "audit", tool: None, verdict });
+        // A write that failed may have left part of a line.
+        log.append(&format!("\n{line}"))?;
+        log.gap = None;
+        Ok(())
     }
 
     /// Logs `error` if it is the guard's refusal of a server.
@@ -132,8 +151,14 @@ impl Auditor {
     }
 }
 
+impl Drop for Auditor {
+    fn drop(&mut self) {
+        self.finish();
+    }
+}
+
 impl Log {
-    fn append(&mut self, lines: &[u8]) -> io::Result<()> {
+    fn append(&mut self, line: &str) -> io::Result<()> {
         // A file that another writer has rotated away is full too, so this also notices that.
         let has_room = |file: &File| {
             file.metadata().is_ok_and(|file| file.len() < ROTATE_AT && !os::is_unlinked(&file))
@@ -142,23 +167,39 @@ impl Log {
             Some(file) => file,
             None => self.reopen()?,
         };
-        file.write_all(lines)?;
+        file.write_all(line.as_bytes())?;
         self.file = Some(file);
         Ok(())
     }
 
     fn reopen(&self) -> io::Result<File> {
-        let (files, current) = (audit_files(&self.folder), self.folder.join("audit.jsonl"));
-        let is_full = || current.metadata().is_ok_and(|file| file.len() >= ROTATE_AT);
-        if is_full() {
-            let _only_rotator = Transaction::begin_private(&current)?;
-            for [older, newer] in
-                files.array_windows().filter(|[_, newer]| is_full() && newer.exists())
-            {
-                fs::rename(newer, older)?;
-            }
+        let current = self.folder.join("audit.jsonl");
+        // If another process is rotating, or the rotation fails, the record goes to the full file,
+        // and the next one tries again.
+        if is_full(&current) {
+            let _ = self.rotate(&current);
         }
         os::create_private_folder(&self.folder)?;
         os::private_file().append(true).create(true).open(&current)
     }
+
+    fn rotate(&self, current: &Path) -> io::Result<()> {
+        let _lock = Transaction::try_begin_private(current)?;
+        // Another process may have rotated before this one got the lock.
+        if !is_full(current) {
+            return Ok(());
+        }
+        // Only the files after the newest free name move. So the oldest is dropped only when all
+        // names are taken, and a rotation that keeps failing midway drops no more.
+        let paths = audit_files(&self.folder);
+        let free = paths.iter().rposition(|path| !path.exists()).unwrap_or(0);
+        for [older, newer] in paths.array_windows().skip(free) {
+            fs::rename(newer, older)?;
+        }
+        Ok(())
+    }
+}
+
+fn is_full(path: &Path) -> bool {
+    path.metadata().is_ok_and(|file| file.len() >= ROTATE_AT)
 }

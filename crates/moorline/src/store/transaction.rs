@@ -27,7 +27,7 @@ impl Transaction {
     /// Waits for other writers of `path`, and blocks the thread meanwhile. A symbolic link is
     /// followed, and an existing file keeps its mode.
     pub fn begin(path: &Path) -> io::Result<Self> {
-        Self::open(path, OpenOptions::new())
+        Self::open(path, OpenOptions::new(), PATIENCE)
     }
 
     /// Like [`Self::begin`], for a file that only its owner may read. Its folders are created.
@@ -35,18 +35,23 @@ impl Transaction {
         if let Some(folder) = path.parent() {
             create_private_folder(folder)?;
         }
-        Self::open(path, private_file())
+        Self::open(path, private_file(), PATIENCE)
     }
 
-    fn open(path: &Path, mut options: OpenOptions) -> io::Result<Self> {
+    /// Like [`Self::begin_private`] in a folder that exists, but fails at once if there is another writer.
+    pub(crate) fn try_begin_private(path: &Path) -> io::Result<Self> {
+        Self::open(path, private_file(), Duration::ZERO)
+    }
+
+    fn open(path: &Path, mut options: OpenOptions, timeout: Duration) -> io::Result<Self> {
         // A link may lead to a file that is yet to be written.
         let target = fs::canonicalize(path)
             .or_else(|_| fs::read_link(path).map(|target| path.with_file_name(target)))
             .unwrap_or_else(|_| path.to_owned());
         let draft_path = target.with_added_extension("tmp");
         options.write(true).create(true).truncate(false);
-        let deadline = Instant::now() + PATIENCE;
-        while Instant::now() < deadline {
+        let deadline = Instant::now() + timeout;
+        loop {
             if draft_path.is_symlink() {
                 return Err(io::Error::other(format!(
                     "{} is a symbolic link; remove it",
@@ -62,6 +67,7 @@ impl Transaction {
                 {
                     return Ok(Self { target, draft_path, draft, committed: false });
                 }
+                Ok(()) | Err(TryLockError::WouldBlock) if Instant::now() >= deadline => break,
                 Ok(()) => {}
                 Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(5)),
                 Err(TryLockError::Error(error)) => return Err(error),
