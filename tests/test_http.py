@@ -1,8 +1,14 @@
 """The two HTTP transports against servers that are slow, odd or faulty."""
 
+import gzip
 import json
+import os
+import queue
+import sys
 import threading
 import time
+import zlib
+from pathlib import Path
 
 import pytest
 from support import EVERYTHING, STATELESS, free_port, text, wait_for
@@ -280,3 +286,315 @@ def test_a_refused_probe_leaves_the_transport_usable(project, web, remote, kind,
 def test_the_wrong_type_is_suggested_the_right_one(web, remote, served, written):
     result = remote(web().url(served), type=written).call()
     assert result.returncode == 1 and f"`type: {served}`" in result.stderr
+
+
+def error(exchange, message, code=-32002):
+    return {"jsonrpc": "2.0", "id": exchange.rpc["id"], "error": {"code": code, "message": message}}
+
+
+OWN_REPLIES = {
+    "result": (lambda exchange: exchange.send(404, exchange.text("ran")), "ran"),
+    "large result": (lambda exchange: exchange.send(404, exchange.text("ran" + " " * (2 << 20))), "ran"),
+    "error": (lambda exchange: exchange.send(404, error(exchange, "No such file")), "No such file"),
+    "about a session": (lambda exchange: exchange.send(404, error(exchange, "Session not found")), "Session not found"),
+    "400": (lambda exchange: exchange.send(400, error(exchange, "Invalid session ID")), "Invalid session ID"),
+    "event": (
+        lambda exchange: exchange.send(
+            404, event(exchange.text("ran")).encode(), {"Content-Type": "text/event-stream"}
+        ),
+        "ran",
+    ),
+    "cut": (lambda exchange: exchange.start(404, {"Content-Length": 9}) or exchange.hang_up(), "404"),
+}
+
+
+@both_transports
+@pytest.mark.parametrize("form", OWN_REPLIES)
+def test_an_error_status_with_the_calls_own_reply_is_the_reply(web, remote, kind, form):
+    server = web()
+    answer, expected = OWN_REPLIES[form]
+    on_call(server)(answer)
+    reply = remote(server.url(kind)).session().request("tools/call", {"name": "where"})
+    assert expected in (text(reply["result"]) if expected == "ran" else reply["error"]["message"])
+    assert (len(server.received("tools/call")), len(server.received("initialize"))) == (1, 1)
+
+
+@pytest.mark.parametrize(("words", "is_sent_again"), [("Session not found", True), ("It has lapsed", False)])
+def test_a_server_that_echoes_the_id_for_a_lost_session_gets_a_new_one(web, remote, words, is_sent_again):
+    server = web()
+    session = remote(server.url()).session()
+    where(session)
+    [lost] = server.sessions
+
+    @server.intercept
+    def _(exchange):
+        if exchange.headers["Mcp-Session-Id"] == lost and "id" in exchange.rpc:
+            exchange.send(404, error(exchange, words, -32001))
+
+    if not is_sent_again:
+        assert failure(session) == words
+    assert where(session) == server.address
+    assert len(server.received("initialize")) == 2
+
+
+@both_transports
+def test_cookies_keep_the_session_on_its_node(web, remote, kind):
+    server = web()
+
+    @server.intercept
+    def _(exchange):
+        if len(server.seen) == 1:
+            exchange.extra_headers = [("Set-Cookie", "node=7; Path=/; HttpOnly"), ("Set-Cookie", "far=1; Path=/x")]
+        elif exchange.headers["Cookie"] != "mine=1; node=7":
+            exchange.send(404)
+
+    assert where(remote(server.url(kind), headers={"Cookie": "mine=1"}).session()) == server.address
+    assert len(server.received("initialize")) == 1
+
+
+def serve_get_stream(server):
+    """Gives `server` a GET stream, and returns its queue of events. `None` ends the stream."""
+    outbox = queue.Queue()
+
+    @server.intercept
+    def _(exchange):
+        if exchange.command == "GET" and exchange.headers["Mcp-Session-Id"] in server.sessions:
+            exchange.stream("retry: 20\n\n")
+            while chunk := outbox.get():
+                exchange.write(chunk)
+        elif exchange.command == "GET":
+            exchange.send(404)
+
+    return outbox
+
+
+ACCEPTANCES = {
+    "202": lambda exchange: exchange.send(202, b"Accepted"),
+    "empty 200": lambda exchange: exchange.send(200),
+    "empty stream": lambda exchange: exchange.stream(),
+    "none": lambda exchange: exchange.wait_for_client_to_leave(),
+}
+
+
+@pytest.mark.parametrize("acceptance", ACCEPTANCES)
+@pytest.mark.parametrize("delay", [0, 0.2])
+def test_a_reply_on_the_get_stream_is_delivered(web, remote, acceptance, delay):
+    server = web()
+    outbox = serve_get_stream(server)
+
+    @server.intercept
+    def _(exchange):
+        if exchange.method in ("tools/list", "tools/call"):
+            threading.Timer(delay, outbox.put, [event(server.reply(exchange))]).start()
+            ACCEPTANCES[acceptance](exchange)
+
+    assert where(remote(server.url()).session()) == server.address
+
+
+def test_an_accepted_call_fails_when_the_get_stream_is_gone(web, remote):
+    server = web()
+    outbox = serve_get_stream(server)
+
+    @on_call(server)
+    def _(exchange):
+        exchange.send(202)
+        wait_for(lambda: server.received("GET"))
+        server.interceptors.clear()
+        outbox.put(None)
+
+    assert "may have run" in failure(remote(server.url()).session())
+
+
+@pytest.mark.parametrize("is_gone", [True, False])
+def test_a_404_on_the_get_stream_ends_only_a_session_that_is_gone(web, remote, is_gone):
+    server = web()
+    outbox = serve_get_stream(server)
+    session = remote(server.url()).session()
+    where(session)
+    wait_for(lambda: server.received("GET"))
+    if is_gone:
+        server.sessions.clear()
+    else:
+        server.interceptors.insert(0, lambda exchange: exchange.command == "GET" and exchange.send(404))
+    outbox.put(None)
+    wait_for(lambda: server.received("ping"))
+    assert where(session) == server.address
+    assert len(server.received("initialize")) == 1 + is_gone
+
+
+def test_the_get_stream_goes_on_without_an_event_id_that_is_refused(web, remote):
+    server = web()
+
+    @server.intercept
+    def _(exchange):
+        if exchange.headers["Last-Event-ID"]:
+            exchange.send(400)
+        elif exchange.command == "GET" and len(server.received("GET")) == 1:
+            exchange.stream("id: 7\nretry: 20\ndata:\n\n")
+        elif exchange.command == "GET":
+            exchange.stream(event({"jsonrpc": "2.0", "method": "notifications/resources/list_changed"}))
+
+    assert remote(server.url()).session().receive()["method"] == "notifications/resources/list_changed"
+
+
+def stored_brotli(data):
+    """Brotli without compression: a header with the length, the bytes, and an empty last block."""
+    return ((len(data) - 1) << 4 | 1 << 20).to_bytes(3, "little") + data + b"\x03"
+
+
+ENCODINGS = [
+    ("gzip", gzip.compress),
+    ("deflate", zlib.compress),
+    ("deflate", lambda data: zlib.compress(data)[2:-4]),
+    ("br", stored_brotli),
+    ("br, GZIP", lambda data: gzip.compress(stored_brotli(data))),
+    ("utf-8", lambda data: data),
+]
+
+
+@pytest.mark.parametrize(("name", "encode"), ENCODINGS)
+def test_a_body_that_is_compressed_unasked_is_decoded(web, remote, name, encode):
+    server, long = web(), os.urandom(20_000).hex()
+    headers = {"Content-Encoding": name}
+    on_call(server)(lambda exchange: exchange.send(200, encode(json.dumps(exchange.text(long)).encode()), headers))
+    assert where(remote(server.url()).session()) == long
+
+
+def test_an_event_of_a_compressed_stream_does_not_wait_for_the_next(web, remote):
+    server, long = web(), "x" * 300_000
+
+    @on_call(server)
+    def _(exchange):
+        exchange.start(200, {"Content-Type": "text/event-stream", "Content-Encoding": "gzip", "Connection": "close"})
+        encoder = zlib.compressobj(wbits=31)
+        exchange.wfile.write(encoder.compress(event(exchange.text(long)).encode()) + encoder.flush(zlib.Z_SYNC_FLUSH))
+        exchange.wait_for_client_to_leave()
+
+    assert where(remote(server.url()).session()) == long
+
+
+@pytest.mark.parametrize(
+    ("body", "complaint"),
+    [(gzip.compress(b" " * (1 << 20)) * 4000, "over the limit"), (b"plain text", "decompressed")],
+    ids=["4 GB", "broken"],
+)
+def test_a_compressed_body_that_is_too_large_or_broken_fails_its_call(web, remote, body, complaint):
+    server = web()
+    on_call(server)(lambda exchange: exchange.send(200, body, {"Content-Encoding": "gzip"}))
+    session = remote(server.url()).session("--max-message", str(1 << 20))
+    assert complaint in failure(session)
+    assert "result" in session.request("tools/list")
+
+
+@both_transports
+@pytest.mark.parametrize(
+    ("status", "headers"),
+    [(503, {"Retry-After": "0"}), (429, {"Retry-After": "Thu, 01 Jan 2015 00:00:00 GMT"}), (502, {})],
+)
+def test_a_server_that_is_unavailable_at_first_is_tried_again(web, remote, kind, status, headers):
+    server = web()
+    server.intercept(lambda exchange: len(server.seen) <= 2 and exchange.send(status, headers=headers))
+    assert where(remote(server.url(kind)).session()) == server.address
+
+
+@pytest.mark.parametrize(
+    ("method", "pause", "count"), [("initialize", 0, 4), ("initialize", 3600, 1), ("tools/call", 0, 1)]
+)
+def test_retries_are_few_and_never_of_a_call(web, remote, method, pause, count):
+    server = web()
+    server.intercept(lambda exchange: exchange.method == method and exchange.send(503, headers={"Retry-After": pause}))
+    result = remote(server.url()).call()
+    assert result.returncode == 1 and "503" in result.stderr
+    assert len(server.received(method)) == count
+
+
+def test_three_empty_streams_in_a_row_fail_the_request(web, remote):
+    server = web()
+    on_call(server)(lambda exchange: exchange.stream("id: a\nretry: 1\n\n"))
+    server.intercept(lambda exchange: exchange.headers["Last-Event-ID"] and exchange.stream())
+    assert "may have run" in failure(remote(server.url()).session())
+    assert [seen.headers["Last-Event-ID"] for seen in server.seen].count("a") >= 3
+
+
+def test_a_stream_that_moves_on_may_be_resumed_often(web, remote):
+    server, replies = web(), []
+
+    @server.intercept
+    def _(exchange):
+        if exchange.method == "tools/call":
+            replies.append(exchange.text("done"))
+            exchange.stream("id: 0\nretry: 1\n\n")
+        elif last := exchange.headers["Last-Event-ID"]:
+            exchange.stream(event(replies[0]) if last == "6" else f"id: {int(last) + 1}\n\n")
+
+    assert where(remote(server.url()).session()) == "done"
+
+
+@pytest.mark.parametrize("wrong_id", [None, "other"])
+def test_a_reply_with_a_wrong_id_counts_only_if_no_better_one_follows(web, remote, wrong_id):
+    server, script = web(), []
+    on_call(server)(lambda exchange: exchange.stream(*map(event, script.pop()(exchange))))
+    session = remote(server.url()).session()
+    script.append(lambda exchange: [{**exchange.text("only"), "id": wrong_id}])
+    assert where(session) == "only"
+    script.append(lambda exchange: [{**error(exchange, "only"), "id": wrong_id}])
+    assert failure(session) == "only"
+    script.append(lambda exchange: [{**error(exchange, "stray"), "id": wrong_id}, exchange.text("real")])
+    assert where(session) == "real"
+
+
+def test_a_session_id_that_comes_late_is_used(web, remote):
+    server = web()
+
+    @server.intercept
+    def _(exchange):
+        if exchange.method == "initialize":
+            exchange.send(200, server.reply(exchange), {"Mcp-Session-Id": ""})
+        elif exchange.method == "notifications/initialized" and "Mcp-Session-Id" not in exchange.headers:
+            exchange.send(202, headers={"Mcp-Session-Id": server.new_session()})
+
+    where(remote(server.url()).session())
+    assert [seen.headers["Mcp-Session-Id"] for seen in server.received("tools/call")] == list(server.sessions)
+
+
+def peak_megabytes(process):
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return int(status.split("VmHWM:")[1].split()[0]) >> 10
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+@pytest.mark.parametrize("form", ["body", "event"])
+def test_large_replies_wait_in_their_sockets_while_the_client_does_not_read(web, remote, form):
+    server, count, large = web(), 40, b"x" * (8 << 20)
+    all_in, sent = threading.Barrier(count), []
+    session = remote(server.url()).session()
+    where(session)
+
+    @on_call(server)
+    def _(exchange):
+        reply = event(exchange.text("@")) if form == "event" else json.dumps(exchange.text("@"))
+        before, after = reply.encode().split(b"@")
+        all_in.wait(30)
+        exchange.start(200, {"Content-Type": "text/event-stream" if form == "event" else "", "Connection": "close"})
+        for piece in [before, large, after]:
+            exchange.wfile.write(piece)
+        sent.append(time.monotonic())
+
+    session.lines.maxsize = 1
+    for _ in range(count):
+        session.start("tools/call", {"name": "where"})
+    wait_for(lambda: sent and time.monotonic() - sent[-1] > 2)
+    assert len(sent) < count
+    assert all(len(session.receive_line()) > len(large) for _ in range(count))
+    assert peak_megabytes(session.process) < 240
+
+
+def test_stalled_notifications_hold_a_call_back_together_and_not_in_turn(web, remote):
+    server = web()
+    stalled = "notifications/roots/list_changed"
+    server.intercept(lambda exchange: exchange.method == stalled and exchange.wait_for_client_to_leave())
+    session = remote(server.url()).session()
+    # In turn they would take 25 minutes, far beyond the time that a reply is waited for.
+    for _ in range(100):
+        session.send({"method": stalled})
+    assert where(session) == server.address

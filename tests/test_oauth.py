@@ -1,5 +1,6 @@
 """Logins, stored tokens and their renewal."""
 
+import fcntl
 import hashlib
 import json
 import socket
@@ -12,11 +13,12 @@ from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
-from support import BINARY, free_port, hosts, wait_for
-from support.issuer import Issuer
+from support import BINARY, CLIENT_INFO, free_port, hosts, wait_for
+from support.issuer import Issuer, log_in, tokens_sent
 from support.namespace import isolated, point
 from support.pki import Certificate
 from support.remote import BROWSER, both_transports, where, where_at_once
+from support.web import event
 
 
 @pytest.fixture
@@ -27,10 +29,6 @@ def server(web):
 @pytest.fixture
 def issuer(web, server):
     return Issuer(web(), server)
-
-
-def log_in(entry, **env):
-    return entry.cli("login", "web", BROWSER=BROWSER, **env)
 
 
 def token_files(entry):
@@ -162,12 +160,16 @@ def test_a_refused_token_is_refreshed_and_a_refused_refresh_logs_in(remote, serv
     assert (len(issuer.refreshes()), len(issuer.logins)) == (2, 2)
 
 
-def test_an_outage_of_the_issuer_keeps_the_refresh_token(remote, server, issuer):
+@pytest.mark.parametrize(
+    ("status", "code", "complaint"),
+    [(503, None, "503"), (400, "temporarily_unavailable", "Try again"), (401, "invalid_client", "needs a login")],
+)
+def test_an_outage_of_the_issuer_keeps_the_refresh_token(remote, server, issuer, status, code, complaint):
     entry = remote(server.url())
     log_in(entry)
     issuer.access.clear()
-    issuer.web.interceptors.insert(0, lambda exchange: exchange.route == "/token" and exchange.send(503))
-    assert "503" in entry.call().stderr
+    answer_refreshes(issuer, status, {"error": code})
+    assert complaint in entry.call().stderr
     issuer.web.interceptors.pop(0)
     assert entry.call().returncode == 0
 
@@ -265,3 +267,196 @@ def test_a_named_server_may_have_its_issuer_at_an_address_of_its_class(web, remo
     point("mcp.test", server.address)
     Issuer(web(), server, resource_host="mcp.test")
     assert where(remote(server.url(host="mcp.test")).session(BROWSER=BROWSER)) == server.address
+
+
+class Tenants:
+    """One server with the resources /t/a/mcp and /t/b/mcp, under an entry that binds /t/."""
+
+    def __init__(self, web, remote, server, **keys):
+        self.server, self.entry = server, remote(f"{server.origin()}/t/", **keys)
+        self.issuers = {name: Issuer(web(), server, path=f"/t/{name}/mcp") for name in "ab"}
+        server.intercept(lambda exchange: exchange.route.endswith("/mcp") and setattr(exchange, "route", "/mcp"))
+
+    def run(self, command, name, *args, **env):
+        url = f"{self.server.origin()}/t/{name}/mcp"
+        return self.entry.cli(command, "web", *args, "--url", url, BROWSER=BROWSER, **env)
+
+    def call(self, name):
+        return self.run("call", name, "where")
+
+
+def as_release_0_1_0_stored_it(entry, server):
+    """Takes out of the one stored grant what that release lacked, and names it after the origin."""
+    [file] = token_files(entry)
+    stored = json.loads(file.read_text())
+    stored["grant"] = {
+        key: stored["grant"][key] for key in ["credentials", "client_secret", "challenge", "scopes", "wanted"]
+    }
+    file.unlink()
+    file.with_stem(hashlib.sha256(server.origin().encode()).hexdigest()[:32]).write_text(json.dumps(stored))
+
+
+@pytest.mark.parametrize("is_old", [False, True])
+@pytest.mark.parametrize("in_common", ["nothing", "resource", "issuer"])
+def test_a_token_belongs_to_its_resource_and_issuer(web, remote, server, is_old, in_common):
+    tenants = Tenants(web, remote, server)
+    a, b = tenants.issuers.values()
+    if in_common == "resource":
+        a.resource = b.resource = a.resource_metadata["resource"] = b.resource_metadata["resource"] = server.origin()
+    elif in_common == "issuer":
+        b.resource_metadata["authorization_servers"] = [a.url]
+    assert tenants.run("login", "a").returncode == 0
+    if is_old:
+        as_release_0_1_0_stored_it(tenants.entry, server)
+
+    server.seen.clear()
+    assert f"`moorline login web --url {server.origin()}/t/b/mcp`" in tenants.call("b").stderr
+    if in_common != "resource":
+        tenants.entry.call()
+    assert tokens_sent(server) == set() and a.refreshes() == []
+
+    if in_common != "issuer":
+        assert tenants.run("login", "b").returncode == tenants.call("b").returncode == 0
+    assert tenants.call("a").returncode == 0
+    assert len(a.logins) == 1
+    tenants.entry.cli("logout", "web")
+    assert token_files(tenants.entry) == []
+
+
+@pytest.mark.parametrize("is_old", [False, True])
+def test_urls_with_one_resource_and_issuer_share_a_login(remote, server, issuer, is_old):
+    entry = remote(server.origin())
+    assert log_in(entry).returncode == 0
+    if is_old:
+        as_release_0_1_0_stored_it(entry, server)
+    for _ in range(2):
+        assert entry.cli("call", "web", "where", "--url", server.url()).returncode == 0
+        issuer.access.clear()
+    assert (len(token_files(entry)), len(issuer.refreshes())) == (1, 1)
+
+
+def test_a_clients_secret_does_not_go_to_the_issuer_of_another_resource(web, remote, server):
+    tenants = Tenants(web, remote, server, oauth={"client_id": "mine", "client_secret": "${SECRET}"})
+    assert tenants.run("login", "a", SECRET="hunter2").returncode == 0
+    assert tenants.run("login", "b", SECRET="hunter2").returncode == 3
+    assert tenants.issuers["b"].token_requests == []
+
+
+def answer_refreshes(issuer, status, body):
+    issuer.web.intercept_first(lambda exchange: b"refresh_token=" in exchange.body and exchange.send(status, body))
+
+
+@pytest.mark.parametrize(
+    ("status", "body"),
+    [
+        (200, {"error": "bad_refresh_token"}),
+        (200, {"error": "invalid_grant"}),
+        (401, {"error": "invalid_client"}),
+        (403, b""),
+    ],
+)
+def test_a_dead_refresh_token_leads_to_a_new_login(remote, server, issuer, status, body):
+    entry = remote(server.url())
+    log_in(entry)
+    issuer.access.clear()
+    answer_refreshes(issuer, status, body)
+    assert "`moorline login web`" in entry.call().stderr
+    assert where(entry.session(BROWSER=BROWSER)) == server.address
+    assert len(issuer.logins) == 2
+
+
+def test_a_refresh_that_keeps_getting_500_leads_to_a_login_in_the_end(remote, server, issuer):
+    entry = remote(server.url())
+    log_in(entry)
+    issuer.access.clear()
+    answer_refreshes(issuer, 500, b"")
+    assert ["`moorline login web`" in entry.call().stderr for _ in range(4)] == [False, False, False, True]
+
+
+def test_a_refresh_needs_no_discovery_unless_the_endpoint_has_moved(web, remote, server, issuer):
+    entry = remote(server.url())
+    log_in(entry)
+    for site in [server, issuer.web]:
+        site.intercept_first(lambda exchange: exchange.route.startswith("/.well-known") and exchange.send(503))
+    issuer.access.clear()
+    assert entry.call().returncode == 0
+
+    server.interceptors.pop(0), issuer.web.interceptors.pop(0)
+    moved = web()
+    moved.intercept(issuer.serve)
+    issuer.metadata["token_endpoint"] = f"{moved.origin()}/token"
+    answer_refreshes(issuer, 404, b"")
+    issuer.access.clear()
+    assert entry.call().returncode == 0
+    assert (len(issuer.refreshes()), len(issuer.logins)) == (2, 1)
+
+
+def test_term_in_the_middle_of_a_refresh_loses_no_token(remote, server, issuer):
+    entry = remote(server.url())
+    session = entry.session(BROWSER=BROWSER)
+    where(session)
+
+    @issuer.web.intercept_first
+    def _(exchange):
+        session.process.terminate()
+        # Longer than a transport has to close.
+        time.sleep(6)
+
+    issuer.access.clear()
+    session.start("tools/call", {"name": "where"})
+    session.process.wait(60)
+    issuer.web.interceptors.pop(0)
+    assert len(issuer.refreshes()) == 1
+    assert entry.call().returncode == 0
+
+
+def test_a_token_file_that_another_process_holds_stalls_only_what_needs_it(remote, server, issuer):
+    entry = remote(server.url())
+    log_in(entry)
+    [file] = token_files(entry)
+    stored = json.loads(file.read_text())
+    # The token is due for a refresh, and has not expired.
+    stored["grant"]["credentials"]["token_received_at"] = int(time.time()) - issuer.lifetime + 29
+    file.write_text(json.dumps(stored))
+    with open(f"{file}.tmp", "w") as held:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        session = entry.session("--handshake-timeout", "40")
+        assert where(session) == server.address
+        session.process.terminate()
+        session.process.wait(30)
+    assert issuer.refreshes() == []
+
+
+def test_an_expired_token_on_the_get_stream_is_refreshed(remote, server, issuer):
+    @server.intercept
+    def _(exchange):
+        if exchange.command == "GET" and issuer.refreshes():
+            exchange.stream(event({"jsonrpc": "2.0", "method": "notifications/resources/list_changed"}))
+        elif exchange.command == "GET":
+            issuer.access.clear()
+            exchange.stream("id: 1\nretry: 20\n\n")
+
+    assert remote(server.url()).session(BROWSER=BROWSER).receive()["method"] == "notifications/resources/list_changed"
+
+
+def test_status_says_that_a_login_is_needed_after_a_host_gave_up_on_it(project, server, issuer):
+    file = hosts.write(project, hosts.CURSOR, {"web": {"url": server.url()}})
+    hosts.init(project, env={"BROWSER": BROWSER})
+
+    def status():
+        [row] = json.loads(project.cli("status", "--json").stdout)
+        return row["status"]
+
+    assert status() == "guarded"
+    issuer.access.clear()
+    issuer.refresh.clear()
+    session = project.proxy("web", env={"BROWSER": "true"})
+    session.start("initialize", {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": CLIENT_INFO})
+    wait_for(lambda: "to log in" in session.stderr)
+    session.process.kill()
+    assert status() == "needs login"
+    assert "`moorline login web --policy " in project.cli("status").stdout
+
+    assert project.cli("login", "web", env={"BROWSER": BROWSER}).returncode == 0
+    assert status() == "guarded"
+    assert where(hosts.session(project, hosts.servers(file)["web"])) == server.address

@@ -1,11 +1,14 @@
-"""Tunnels through tinyproxy.
+"""Tunnels through proxies.
 
 Loopback is never proxied and tests dial nothing else, so here the proxy alone knows the server's name.
 The tunnel to a pinned address is tested in crates/moorline/src/net/dial.rs.
 """
 
 import shutil
+import socket
+import socketserver
 import subprocess
+import threading
 
 import pytest
 from support import is_listening, wait_for
@@ -18,12 +21,12 @@ NAME = "mcp.corp.test"
 PORT = 8888
 PROXY = f"http://me:pass%2Dword@127.0.0.1:{PORT}"
 
-pytestmark = pytest.mark.skipif(not shutil.which("tinyproxy"), reason="tinyproxy is not installed")
-
 
 @pytest.fixture
 def proxy(tmp_path):
     """Starts tinyproxy with a hosts file of its own, and returns a reader of its log."""
+    if not shutil.which("tinyproxy"):
+        pytest.skip("tinyproxy is not installed")
     processes = []
 
     def start():
@@ -94,3 +97,50 @@ def test_oauth_goes_through_the_proxy_and_may_not_point_inward(web, remote, prox
     assert authority.connections == []
     assert "/.well-known/oauth-protected-resource" in [seen.route for seen in server.seen]
     assert f"CONNECT {NAME}:{server.port} " in log()
+
+
+@isolated
+def test_all_proxy_is_the_fallback(web, remote, proxy):
+    log, server = proxy(), web()
+    entry = remote(server.url(host=NAME), pin_dns=False)
+    assert "DNSResolutionError" in entry.call(ALL_PROXY=PROXY, NO_PROXY=NAME).stderr
+    assert "HTTP_PROXY" in entry.call(ALL_PROXY=PROXY, HTTP_PROXY="127.0.0.1:1").stderr
+    assert server.connections == []
+    assert entry.call(all_proxy=PROXY).returncode == 0
+    assert f"CONNECT {NAME}:{server.port} " in log()
+
+
+class Socks(socketserver.BaseRequestHandler):
+    """A SOCKS 5 proxy that wants a password, and then hands the connection to `server.web`."""
+
+    def read(self, count):
+        return self.request.recv(count, socket.MSG_WAITALL)
+
+    def read_counted(self):
+        return self.read(self.read(1)[0])
+
+    def handle(self):
+        self.read(1), self.read_counted()
+        self.request.sendall(b"\x05\x02")
+        _, *credentials = self.read(1), self.read_counted(), self.read_counted()
+        is_known = credentials == [b"me", b"pass-word"]
+        self.request.sendall(bytes([1, not is_known]))
+        if is_known:
+            _, name, port = self.read(4), self.read_counted(), self.read(2)
+            self.server.targets.add((name.decode(), int.from_bytes(port, "big")))
+            self.request.sendall(b"\x05\x00\x00\x01" + bytes(6))
+            self.server.web.finish_request(self.request, self.client_address)
+
+
+@isolated
+def test_a_socks_proxy(web, remote):
+    with socketserver.ThreadingTCPServer(("127.0.0.1", PORT), Socks) as proxy:
+        proxy.web, proxy.targets, proxy.daemon_threads = web(), set(), True
+        threading.Thread(target=proxy.serve_forever, daemon=True).start()
+        entry, address = remote(f"http://{NAME}/mcp", pin_dns=False), PROXY.replace("http", "socks5")
+        refused = entry.call(ALL_PROXY=address.replace("pass", "hunter2"))
+        assert "credentials" in refused.stderr and "hunter2" not in refused.stderr
+        assert proxy.web.seen == []
+        assert entry.call(ALL_PROXY=address).returncode == 0
+        assert proxy.targets == {(NAME, 80)}
+        proxy.shutdown()

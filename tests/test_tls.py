@@ -1,8 +1,10 @@
 """Certificate validation, key pins and client certificates."""
 
+import json
+
 import pytest
 from support.pki import Certificate
-from support.remote import both_transports
+from support.remote import both_transports, where
 
 
 @pytest.fixture
@@ -90,3 +92,22 @@ def test_an_unusable_ca_file_is_named(web, remote, tmp_path, authority, content)
     result = remote(server.url(host="localhost"), ca_file=str(tmp_path / "roots.pem")).call()
     assert result.returncode == 2 and "roots.pem as `ca_file`" in result.stderr
     assert server.connections == []
+
+
+def test_node_extra_ca_certs_adds_authorities(web, remote, authority, tmp_path):
+    server = web(tls=authority.issue("localhost").server())
+    entry = remote(server.url(host="localhost"))
+    assert (entry.call(NODE_EXTRA_CA_CERTS=str(tmp_path / "absent.pem")).returncode, server.seen) == (3, [])
+    assert entry.call(NODE_EXTRA_CA_CERTS=str(authority.path)).returncode == 0
+
+
+def test_a_body_may_end_with_a_connection_that_tls_did_not_close(web, remote, authority):
+    server = web(tls=authority.issue("localhost").server())
+
+    @server.intercept
+    def _(exchange):
+        if exchange.method == "tools/call":
+            exchange.start(200, {"Content-Type": "application/json", "Connection": "close"})
+            exchange.write(json.dumps(exchange.text("whole")))
+
+    assert where(remote(server.url(host="localhost"), ca_file=str(authority.path)).session()) == "whole"

@@ -26,7 +26,7 @@ class Exchange(BaseHTTPRequestHandler):
         self.route, self.query = urlsplit(self.path).path, dict(parse_qsl(urlsplit(self.path).query))
         self.rpc = json.loads(self.body) if self.body.startswith(b"{") else {}
         self.method = self.rpc.get("method")
-        self.answered = False
+        self.answered, self.extra_headers = False, []
         self.server.seen.append(Seen(self))
         for handler in [*self.server.interceptors, self.server.serve_mcp]:
             if not self.answered:
@@ -40,7 +40,7 @@ class Exchange(BaseHTTPRequestHandler):
     def start(self, status, headers):
         self.answered = True
         self.send_response(status)
-        for name, value in headers.items():
+        for name, value in [*headers.items(), *self.extra_headers]:
             self.send_header(name, value)
         self.end_headers()
 
@@ -122,6 +122,10 @@ class Web(ThreadingHTTPServer):
 
     def intercept(self, handler):
         self.interceptors.append(handler)
+        return handler
+
+    def intercept_first(self, handler):
+        self.interceptors.insert(0, handler)
         return handler
 
     def received(self, method):

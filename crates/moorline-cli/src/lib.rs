@@ -30,6 +30,7 @@ pub fn main(args: impl IntoIterator<Item = OsString>, program: PathBuf) -> u8 {
     let outcome = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
         Ok(runtime) => {
             let outcome = runtime.block_on(dispatch(cli.command, program));
+            runtime.block_on(moorline::internal::finish_refreshes());
             // A thread may be blocked on stdin or in the resolver for ever.
             runtime.shutdown_background();
             outcome

@@ -1,21 +1,15 @@
 //! Logging in and out on request, outside any session.
 
 use std::path::Path;
-use std::time::Duration;
 
-use http::header::{ACCEPT, CONTENT_TYPE};
-use http::{HeaderMap, HeaderValue, Method};
-use moorline_core::origin::{Approved, ApprovedUrl};
-use moorline_core::policy::{Binding, Entry, RemoteKind};
+use moorline_core::origin::Approved;
+use moorline_core::policy::{Binding, Entry};
 
-use crate::net::{Client, Request};
+use crate::net::Client;
 use crate::oauth::{self, Authorizer};
 use crate::open::Pending;
 use crate::task::blocking;
 use crate::{Error, Options, Result, Target};
-
-/// How long the server has to answer the request that draws its challenge.
-const PROBE: Duration = Duration::from_secs(30);
 
 /// Logs in to `target` in the user's browser. Returns the issuer, or `None` if the server has no
 /// use for a login.
@@ -30,14 +24,7 @@ pub async fn log_in(target: Target, options: Options) -> Result<Option<String>> 
     let audit = context.audit.clone();
     let login = async {
         let client = Client::open(*approved, context).await?;
-        let authorizer = Authorizer::open(client.clone()).await?;
-        let silent = |_| {
-            Error::Connection(format!("the server did not answer within {} s.", PROBE.as_secs()))
-        };
-        let answer = tokio::time::timeout(PROBE, client.send(&probe(client.approved())))
-            .await
-            .map_err(silent)??;
-        authorizer.log_in(answer).await
+        Authorizer::open(client).await?.log_in().await
     };
     login.await.inspect_err(|error| {
         if error.is_refusal() {
@@ -53,16 +40,4 @@ pub fn log_out(entry: &Entry, state_dir: &Path) -> Result<bool> {
         _ => None,
     };
     oauth::forget(state_dir, &entry.name, url)
-}
-
-/// A request without a token that does nothing if the server accepts it.
-fn probe(approved: &ApprovedUrl) -> Request {
-    let mut headers = HeaderMap::new();
-    headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
-    if approved.binding().kind == RemoteKind::Sse {
-        return Request::new(Method::GET, approved.url().clone(), headers);
-    }
-    headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-    let body = r#"{"jsonrpc":"2.0","id":0,"method":"ping"}"#.into();
-    Request { body, ..Request::new(Method::POST, approved.url().clone(), headers) }
 }

@@ -48,6 +48,7 @@ pub use session::{
 pub mod internal {
     pub use crate::account::{log_in, log_out};
     pub use crate::net::Resolver;
+    pub use crate::oauth::{finish_refreshes, login_command, needs_login};
     pub use crate::open::RealDisk;
     pub use crate::stderr::{flush_stderr, notice};
     pub use crate::store::*;

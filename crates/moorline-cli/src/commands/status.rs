@@ -67,10 +67,13 @@ impl Row {
             Standing::Unguarded(reason) => {
                 Self { guarded: false, status: "unguarded", reason, style: YELLOW, ..row }
             }
-            Standing::Guarded { entry, awaiting } => {
+            Standing::Guarded { entry, awaiting, login_command } => {
                 let awaiting_approval =
                     awaiting.iter().map(|subject| label(subject).1.to_owned()).collect();
-                Self { entry: Some(entry), awaiting_approval, ..row }
+                let row = Self { entry: Some(entry), awaiting_approval, ..row };
+                let Some(command) = login_command else { return row };
+                let reason = Some(format!("it needs a login: run `{command}`"));
+                Self { status: "needs login", reason, style: YELLOW, ..row }
             }
             Standing::Stopped(error) => {
                 let status = if error.is_refusal() { "refused" } else { "broken" };
@@ -115,10 +118,14 @@ fn print_table(rows: &[Row]) {
         rows.iter().map(|row| cell(row).chars().count()).max().unwrap_or_default().clamp(6, 40)
     };
     let (hosts, servers) = (widest(|row| row.host), widest(|row| &row.label));
-    println!("{BOLD}{:hosts$}  {:servers$}  {:9}  SETTINGS{BOLD:#}", "HOST", "SERVER", "STATUS");
+    let statuses = widest(|row| row.status).max("unguarded".len());
+    println!(
+        "{BOLD}{:hosts$}  {:servers$}  {:statuses$}  SETTINGS{BOLD:#}",
+        "HOST", "SERVER", "STATUS"
+    );
     for row @ Row { host, label, status, style, .. } in rows {
         println!(
-            "{host:hosts$}  {label:servers$}  {style}{status:9}{style:#}  {DIM}{}{DIM:#}",
+            "{host:hosts$}  {label:servers$}  {style}{status:statuses$}{style:#}  {DIM}{}{DIM:#}",
             shown(&row.config)
         );
         if !row.note().is_empty() {

@@ -2,9 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use moorline::internal::{HeldStore, LockFile, load_policy, lock_path, state_dir};
+use moorline::internal::{
+    HeldStore, LockFile, load_policy, lock_path, login_command, needs_login, state_dir,
+};
 use moorline::{Error, Result};
 use moorline_core::lock::Subject;
+use moorline_core::origin::Approved;
 
 use super::launch::Launch;
 use super::places::shown;
@@ -15,8 +18,8 @@ use super::wrap::Wrapped;
 pub enum Standing {
     /// The host starts it directly. `init` would wrap it, unless there is a reason not to.
     Unguarded(Option<String>),
-    /// The host starts the guard, and this awaits approval.
-    Guarded { entry: String, awaiting: Vec<Subject> },
+    /// The host starts the guard, and this awaits approval. The server may need a login too.
+    Guarded { entry: String, awaiting: Vec<Subject>, login_command: Option<String> },
     /// The host starts the guard, which refuses the server or cannot work.
     Stopped(Error),
 }
@@ -51,13 +54,13 @@ fn guarded(server: &Server, wrapped: &Wrapped, fallback: &Path) -> Result<Standi
     }
     let policy = load_policy(&wrapped.policy(server).unwrap_or_else(|| fallback.to_owned()))?;
     let launch = Launch::of(server, wrapped).map_err(Error::Configuration)?;
-    let entry = match (launch.admit(&policy, wrapped.name.as_deref()), &wrapped.name) {
-        (Ok((identity, _)), _) => identity.key().to_owned(),
+    let (entry, approved) = match (launch.admit(&policy, wrapped.name.as_deref()), &wrapped.name) {
+        (Ok((identity, approved)), _) => (identity.key().to_owned(), Some(approved)),
         // The host may have a variable, or a folder on its PATH, that this terminal lacks.
         (Err(error), Some(name))
             if !error.is_refusal() || launch.words().iter().any(|word| !word.unset.is_empty()) =>
         {
-            policy.entry(name)?.name.clone()
+            (policy.entry(name)?.name.clone(), None)
         }
         (Err(error), _) => return Err(error),
     };
@@ -74,5 +77,11 @@ fn guarded(server: &Server, wrapped: &Wrapped, fallback: &Path) -> Result<Standi
         .map(|item| item.held.subject)
         .collect();
     awaiting.dedup();
-    Ok(Standing::Guarded { entry, awaiting })
+    let login_command = match approved {
+        Some(Approved::Url(url)) if needs_login(&state, &url) => {
+            Some(login_command(&url, Some(&policy.path)))
+        }
+        _ => None,
+    };
+    Ok(Standing::Guarded { entry, awaiting, login_command })
 }

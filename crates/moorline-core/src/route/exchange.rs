@@ -1,89 +1,158 @@
 //! The little that an HTTP transport must read of an answer. The guard reads the rest.
 
-use serde::Deserialize;
-use serde::de::IgnoredAny;
-use serde_json::Value;
-use serde_json::value::RawValue;
+use bytes::Bytes;
 
-use crate::message::Id;
+use crate::message::{Id, Object, split_batch};
 
-/// What the official SDKs and their example servers say, with status 400, of a session that they
-/// do not know. Each says it before it dispatches the request.
+/// What the official SDKs and their example servers say of a session that they do not know. Each
+/// says it before it dispatches the request.
 const UNKNOWN_SESSION: &[&str] = &[
     "no valid session id provided",
     "invalid or missing session id",
     "invalid session id",
     "session not found",
     "server not initialized",
+    "invalid or expired session id",
+    "session has been terminated",
 ];
 
-const METHOD_NOT_FOUND: i64 = -32601;
+const METHOD_NOT_FOUND: &str = "-32601";
 
-/// The requests that `message`, which may be a batch, claims to answer.
-pub fn reply_ids(message: &[u8]) -> Vec<Id> {
-    #[derive(Deserialize)]
-    struct Head<'a> {
-        #[serde(borrow)]
-        id: Option<&'a RawValue>,
-        method: Option<IgnoredAny>,
-    }
-    let heads: serde_json::Result<Vec<Head>> = if message.trim_ascii_start().starts_with(b"[") {
-        serde_json::from_slice(message)
-    } else {
-        serde_json::from_slice(message).map(|head| vec![head])
-    };
-    heads
-        .into_iter()
-        .flatten()
-        .filter(|head| head.method.is_none())
-        .filter_map(|head| Id::parse(head.id?))
-        .collect()
+/// A message that claims to answer a request.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Reply {
+    /// `None` if its id is null or missing.
+    pub id: Option<Id>,
+    /// Whether it has an error, and so no result.
+    pub is_error: bool,
 }
 
-/// Whether this answer to a request within a session says that the session is gone, and so that
-/// the request did not run. A 400 counts only if its whole message is a known one, because a tool
-/// that did run may mention a session of its own.
-pub fn session_is_gone(status: u16, body: &[u8]) -> bool {
-    let json: Value = serde_json::from_slice(body).unwrap_or_default();
-    match status {
-        404 => json.pointer("/error/code").and_then(Value::as_i64) != Some(METHOD_NOT_FOUND),
-        400 => {
-            let said = json.pointer("/error/message").or(json.get("error")).and_then(Value::as_str);
-            let said =
-                said.map_or_else(|| String::from_utf8_lossy(body), Into::into).to_lowercase();
-            UNKNOWN_SESSION.contains(&said.trim().trim_start_matches("bad request: "))
-        }
-        _ => false,
+impl Reply {
+    /// Whether it answers the request `id`, whichever JSON type it gives that id.
+    pub fn answers(&self, id: &Id) -> bool {
+        self.id.as_ref().is_some_and(|own| own.is_equivalent(id))
     }
+}
+
+/// The replies in `message`, which may be a batch. Repeated keys and bytes that are not UTF-8 do
+/// not hide one, since the guard may repair those.
+pub fn replies(message: &Bytes) -> Vec<Reply> {
+    let mut replies = Vec::new();
+    for item in split_batch(&as_utf8(message)) {
+        let envelope = Object::of_bytes(&item);
+        let id = envelope.get("id").and_then(Id::parse);
+        let is_error = envelope.get("error").is_some();
+        if is_error || envelope.has("result") || (id.is_some() && envelope.get("method").is_none())
+        {
+            replies.push(Reply { id, is_error });
+        }
+    }
+    replies
+}
+
+/// `reply` with `id` in place of its own.
+pub fn readdress(reply: &Bytes, id: &Id) -> Bytes {
+    Object::of_bytes(&as_utf8(reply)).with("id", Some(&id.to_string())).into()
+}
+
+fn as_utf8(bytes: &Bytes) -> Bytes {
+    match std::str::from_utf8(bytes) {
+        Ok(_) => bytes.clone(),
+        Err(_) => String::from_utf8_lossy(bytes).into_owned().into(),
+    }
+}
+
+/// What an error status says of the session that a message was sent in.
+#[derive(Debug, PartialEq, Eq)]
+pub enum SessionHint {
+    /// Nothing: the message alone has failed.
+    None,
+    /// The session is gone, and the message was not acted on.
+    Gone,
+    /// An error for this very request, in the words for an unknown session. A tool that ran could
+    /// say the same of a session of its own.
+    ProbablyGone,
+    /// The request may have run, and the session may be gone too.
+    Unclear,
+}
+
+/// Reads an answer with an error status to `request`, or to a message that is none. `body` is
+/// `None` if it could not be read.
+pub fn session_hint(status: u16, body: Option<&Bytes>, request: Option<&Id>) -> SessionHint {
+    let body = match (status, body) {
+        (400 | 404, Some(body)) => body,
+        (404, None) => return SessionHint::Unclear,
+        _ => return SessionHint::None,
+    };
+    let replies = replies(body);
+    let envelope = Object::of_bytes(body);
+    let error = envelope.object("error");
+    if replies.iter().any(|reply| !reply.is_error)
+        || error.get("code").is_some_and(|code| code.get() == METHOD_NOT_FOUND)
+    {
+        return SessionHint::None;
+    }
+    let said = error.text("message").or(envelope.text("error"));
+    let is_known = is_unknown_session(&said.unwrap_or_else(|| String::from_utf8_lossy(body)));
+    let is_own_reply = request.is_some_and(|id| replies.iter().any(|reply| reply.answers(id)));
+    match (is_own_reply, is_known, status) {
+        (false, true, _) | (false, false, 404) => SessionHint::Gone,
+        (true, true, _) => SessionHint::ProbablyGone,
+        (true, false, 404) => SessionHint::Unclear,
+        (_, false, _) => SessionHint::None,
+    }
+}
+
+/// Only a whole message counts, because a tool that did run may mention a session of its own.
+fn is_unknown_session(said: &str) -> bool {
+    let said = said.trim().to_lowercase();
+    let said = said.trim_start_matches("bad request: ").trim_start_matches("not found: ");
+    UNKNOWN_SESSION.contains(&said)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    #[test]
-    fn a_request_from_the_server_is_no_reply() {
-        assert_eq!(reply_ids(br#"{"result":{"id":"x"},"id":"a"}"#), [Id::text("a")]);
-        assert_eq!(
-            reply_ids(br#" [{"id":"a","method":"ping"},{"id":"b","error":{}}]"#),
-            [Id::text("b")]
-        );
-        assert_eq!(reply_ids(b"ready"), []);
+    fn ids(message: &[u8]) -> Vec<Option<Id>> {
+        replies(&Bytes::copy_from_slice(message)).into_iter().map(|reply| reply.id).collect()
     }
 
     #[test]
-    fn only_a_known_complaint_ends_a_session() {
-        let error = |code: i32, message: &str| {
-            format!(r#"{{"error":{{"code":{code},"message":"{message}"}}}}"#)
+    fn a_request_from_the_server_is_no_reply() {
+        assert_eq!(ids(br#"{"result":{"id":"x"},"id":"a"}"#), [Some(Id::text("a"))]);
+        assert_eq!(
+            ids(br#" [{"id":"a","method":"ping"},{"id":"b","error":{}},{"id":null,"error":{}}]"#),
+            [Some(Id::text("b")), None]
+        );
+        assert_eq!(ids(b"ready"), []);
+    }
+
+    #[test]
+    fn a_reply_that_the_guard_can_repair_is_recognised() {
+        assert_eq!(ids(br#"{"id":"a","result":{},"id":"a"}"#), [Some(Id::text("a"))]);
+        assert_eq!(ids(b"{\"id\":\"a\",\"result\":{\"\xff\":\"\xfe\"}}"), [Some(Id::text("a"))]);
+    }
+
+    #[test]
+    fn only_a_complaint_that_is_not_the_requests_reply_ends_a_session() {
+        let hint = |status, body: &str| {
+            session_hint(status, Some(&body.to_owned().into()), Some(&Id::text("7")))
         };
-        assert!(session_is_gone(404, b""));
-        assert!(session_is_gone(
-            400,
-            error(-32000, "Bad Request: No valid session ID provided").as_bytes()
-        ));
-        assert!(session_is_gone(400, b"Invalid session ID\n"));
-        assert!(!session_is_gone(404, error(-32601, "Method not found").as_bytes()));
-        assert!(!session_is_gone(400, error(-32000, "browser: invalid session id 7").as_bytes()));
-        assert!(!session_is_gone(500, b"Session not found"));
+        let error = |id: &str, code: i32, message: &str| {
+            format!(r#"{{"id":{id},"error":{{"code":{code},"message":"{message}"}}}}"#)
+        };
+        let no_session = "Bad Request: No valid session ID provided";
+        assert_eq!(hint(404, ""), SessionHint::Gone);
+        assert_eq!(hint(404, &error(r#""server-error""#, -32600, "Expired")), SessionHint::Gone);
+        assert_eq!(hint(400, &error("null", -32000, no_session)), SessionHint::Gone);
+        assert_eq!(hint(400, "Invalid session ID\n"), SessionHint::Gone);
+        assert_eq!(hint(400, &error("7", -32000, no_session)), SessionHint::ProbablyGone);
+        assert_eq!(hint(404, &error("7", -32002, "No such file")), SessionHint::Unclear);
+        assert_eq!(session_hint(404, None, None), SessionHint::Unclear);
+        assert_eq!(hint(404, r#"{"id":7,"result":{}}"#), SessionHint::None);
+        assert_eq!(hint(404, &error("null", -32601, "Method not found")), SessionHint::None);
+        assert_eq!(hint(400, &error("null", -32000, "tab: invalid session id")), SessionHint::None);
+        assert_eq!(hint(500, "Session not found"), SessionHint::None);
     }
 }

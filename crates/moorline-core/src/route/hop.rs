@@ -49,6 +49,12 @@ pub fn carries_credentials(origin: &Url, to: &Url) -> bool {
     same_host_and_port && (origin.scheme() == to.scheme() || is_upgrade(origin, to))
 }
 
+/// Whether `path` is `parent` or lies below it. A slash at the end of either does not count.
+pub fn is_at_or_below(path: &str, parent: &str) -> bool {
+    let rest = path.strip_prefix(parent.trim_end_matches('/'));
+    rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
 fn is_upgrade(from: &Url, to: &Url) -> bool {
     from.scheme() == "http" && to.scheme() == "https" && from.host() == to.host()
 }

@@ -2,12 +2,17 @@
 
 mod exchange;
 mod hop;
+mod issuer;
 mod oauth;
 mod pin;
 mod proxy;
 
-pub use exchange::{reply_ids, session_is_gone};
-pub use hop::{MAX_REDIRECTS, carries_credentials, endpoint, redirect};
+pub use exchange::{Reply, SessionHint, readdress, replies, session_hint};
+pub use hop::{MAX_REDIRECTS, carries_credentials, endpoint, is_at_or_below, redirect};
+pub use issuer::{
+    IssuerVerdict, check_issuer, described_by, is_answer_from, issuer_metadata_urls,
+    resource_covers, resource_metadata_urls, same_issuer, with_path,
+};
 pub use oauth::{oauth_channel, oauth_url, redirect_uri};
 pub use pin::{Earlier, Pinned};
 pub use proxy::{Proxies, Proxy};

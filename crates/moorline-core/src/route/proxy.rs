@@ -2,7 +2,6 @@
 
 use std::net::IpAddr;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use ipnet::IpNet;
 use percent_encoding::percent_decode_str;
 use url::{Host, Url};
@@ -11,20 +10,23 @@ use super::Pinned;
 use crate::address::{Class, classify};
 use crate::{Error, Result};
 
+const SOCKS_PORT: u16 = 1080;
+
 /// The proxy variables of a process.
 pub struct Proxies {
     http: Option<String>,
     https: Option<String>,
+    all: Option<String>,
     exceptions: String,
 }
 
-/// An HTTP proxy.
+/// An HTTP or SOCKS 5 proxy.
 #[derive(Clone)]
 pub struct Proxy {
     /// Its scheme, host and port, without credentials.
     pub url: Url,
-    /// The value of `Proxy-Authorization`. It is a secret.
-    pub authorization: Option<String>,
+    /// The user's name and password. They are secret.
+    pub credentials: Option<(String, String)>,
     /// The variable that names it.
     pub variable: &'static str,
 }
@@ -41,18 +43,19 @@ impl Proxies {
         Self {
             http: read("HTTP_PROXY"),
             https: read("HTTPS_PROXY"),
+            all: read("ALL_PROXY"),
             exceptions: read("NO_PROXY").unwrap_or_default(),
         }
     }
 
     /// The proxy for `url`, whose host has these addresses if it resolves here.
     pub fn choose(&self, url: &Url, pinned: Option<&Pinned>) -> Result<Option<Proxy>> {
-        let (variable, value) = if url.scheme() == "https" {
-            ("HTTPS_PROXY", &self.https)
-        } else {
-            ("HTTP_PROXY", &self.http)
+        let (variable, value) = match (url.scheme(), &self.https, &self.http, &self.all) {
+            ("https", Some(value), _, _) => ("HTTPS_PROXY", value),
+            ("http", _, Some(value), _) => ("HTTP_PROXY", value),
+            (_, _, _, Some(value)) => ("ALL_PROXY", value),
+            _ => return Ok(None),
         };
-        let Some(value) = value else { return Ok(None) };
         let addresses = pinned.map_or(&[][..], Pinned::addresses);
         // A proxy's loopback is another machine's.
         let direct = addresses.iter().any(|address| classify(*address) == Ok(Class::Loopback))
@@ -91,24 +94,31 @@ impl Proxy {
         // The value may hold a password, so the error does not repeat it.
         let unusable = || {
             Error::Configuration(format!(
-                "{variable} is not an http or https proxy. Write it as http://[USER:PASSWORD@]HOST:PORT, with \
-                 special characters percent-encoded, or list the server in NO_PROXY."
+                "{variable} is not an http, https or socks5 proxy. Write it as http://[USER:PASSWORD@]HOST:PORT, \
+                 with special characters percent-encoded, or list the server in NO_PROXY."
             ))
         };
-        let given = Url::parse(&text)
-            .ok()
-            .filter(|url| matches!(url.scheme(), "http" | "https"))
-            .ok_or_else(unusable)?;
-        let authorization =
-            (!given.username().is_empty() || given.password().is_some()).then(|| {
-                let pair = format!("{}:{}", given.username(), given.password().unwrap_or_default());
-                format!(
-                    "Basic {}",
-                    BASE64_STANDARD.encode(percent_decode_str(&pair).collect::<Vec<u8>>())
-                )
-            });
-        let url = Url::parse(&given.origin().ascii_serialization()).map_err(|_| unusable())?;
-        Ok(Self { url, authorization, variable })
+        let mut url = Url::parse(&text).map_err(|_| unusable())?;
+        let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
+        let credentials = match (url.username(), url.password()) {
+            ("", None) => None,
+            (user, password) => Some((decode(user), decode(password.unwrap_or_default()))),
+        };
+        let default_port = match url.scheme() {
+            "http" | "https" => None,
+            "socks5" | "socks5h" | "socks" => Some(SOCKS_PORT),
+            _ => return Err(unusable()),
+        };
+        url.set_port(url.port().or(default_port))
+            .and(url.set_username(""))
+            .and(url.set_password(None))
+            .map_err(|()| unusable())?;
+        Ok(Self { url, credentials, variable })
+    }
+
+    /// Whether it speaks SOCKS 5, and not HTTP.
+    pub fn is_socks(&self) -> bool {
+        self.url.scheme().starts_with("socks")
     }
 }
 
@@ -133,11 +143,16 @@ mod tests {
             [("HTTPS_PROXY", "upper:1"), ("https_proxy", "me:p%40ss@lower:2"), ("http_proxy", "")];
         let proxy = choose(&variables, "https://a.test", "1.1.1.1").unwrap().unwrap();
         assert_eq!(proxy.url.as_str(), "http://lower:2/");
-        assert_eq!(
-            proxy.authorization.unwrap(),
-            format!("Basic {}", BASE64_STANDARD.encode("me:p@ss"))
-        );
+        assert_eq!(proxy.credentials, Some(("me".to_owned(), "p@ss".to_owned())));
         assert!(choose(&variables, "http://a.test", "1.1.1.1").unwrap().is_none());
+    }
+
+    #[test]
+    fn all_proxy_serves_a_scheme_without_a_variable_of_its_own() {
+        let variables = [("ALL_PROXY", "socks5h://all"), ("HTTP_PROXY", "plain:1")];
+        let chosen = |url| choose(&variables, url, "1.1.1.1").unwrap().unwrap().url.to_string();
+        assert_eq!(chosen("https://a.test"), "socks5h://all:1080");
+        assert_eq!(chosen("http://a.test"), "http://plain:1/");
     }
 
     #[test]
@@ -167,7 +182,7 @@ mod tests {
     #[test]
     fn an_unusable_proxy_is_an_error_that_keeps_its_password() {
         let error =
-            choose(&[("HTTPS_PROXY", "socks5://me:hunter2@p:1")], "https://a.test", "1.1.1.1")
+            choose(&[("HTTPS_PROXY", "socks4://me:hunter2@p:1")], "https://a.test", "1.1.1.1")
                 .err()
                 .unwrap();
         assert!(error.message().contains("HTTPS_PROXY") && !error.message().contains("hunter2"));

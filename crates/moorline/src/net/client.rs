@@ -1,32 +1,36 @@
 //! The HTTP client of one session.
 
 use std::error::Error as _;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::header::{ACCEPT_ENCODING, AUTHORIZATION, CONTENT_TYPE, LOCATION, USER_AGENT};
-use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
-use http_body_util::{BodyExt, Full};
-use hyper::body::{Body, Incoming};
+use http::header::{ACCEPT_ENCODING, AUTHORIZATION, COOKIE, SET_COOKIE, USER_AGENT};
+use http::{HeaderMap, HeaderName, HeaderValue, Method};
+use http_body_util::Full;
 use hyper_util::client::legacy;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
+use jiff::Timestamp;
 use moorline_core::origin::ApprovedUrl;
 use moorline_core::route::{self, MAX_REDIRECTS};
-use moorline_core::secret::display_url;
-use moorline_core::text::{excerpt, quote};
+use moorline_core::text::quote;
 use moorline_core::{Error, Result};
 use url::{Position, Url};
 
 use super::connector::Connector;
 use super::context::Context;
+use super::cookies::CookieJar;
+use super::errors::{broken, shown};
 use super::hosts::{Hosts, Route};
-use super::root_cause;
+use super::response::Response;
 use super::tls::{Peer, Tls};
 
 /// Node and uvicorn close an idle connection after 5 s. A call that crosses that close cannot be
 /// sent again, so the client gives the connection up first.
-const IDLE: Duration = Duration::from_secs(4);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
+/// The most bytes that a connection reads ahead, and so the most in a response's headers.
+const MAX_READ_BUFFER: usize = 128 << 10;
+const MAX_HEADERS: usize = 500;
 
 #[derive(Clone)]
 pub(crate) struct Request {
@@ -52,6 +56,7 @@ pub(crate) struct Client {
     pool: legacy::Client<Connector, Full<Bytes>>,
     hosts: Arc<Hosts>,
     credentials: Arc<HeaderMap>,
+    cookies: Arc<Mutex<CookieJar>>,
 }
 
 impl Client {
@@ -67,10 +72,13 @@ impl Client {
         tokio::try_join!(hosts.route(url), load_tls)?;
         let pool = legacy::Client::builder(TokioExecutor::new())
             .pool_timer(TokioTimer::new())
-            .pool_idle_timeout(IDLE)
+            .pool_idle_timeout(IDLE_TIMEOUT)
             .http1_title_case_headers(true)
+            .http1_allow_obsolete_multiline_headers_in_responses(true)
+            .http1_max_buf_size(MAX_READ_BUFFER)
+            .http1_max_headers(MAX_HEADERS)
             .build(Connector { hosts: hosts.clone(), tls });
-        Ok(Self { pool, hosts, credentials })
+        Ok(Self { pool, hosts, credentials, cookies: Arc::default() })
     }
 
     pub fn approved(&self) -> &ApprovedUrl {
@@ -96,7 +104,7 @@ impl Client {
     }
 
     /// Sends `request` to `url`, and follows no redirect.
-    pub async fn send_to(&self, url: Url, request: &Request) -> Result<Response> {
+    async fn send_to(&self, url: Url, request: &Request) -> Result<Response> {
         let uri = http::Uri::try_from(&url[..Position::AfterQuery]).map_err(|error| {
             Error::Connection(format!("cannot request {}: {error}.", shown(&url)))
         })?;
@@ -105,31 +113,57 @@ impl Client {
             let mut outgoing = http::Request::new(Full::new(request.body.clone()));
             *outgoing.method_mut() = request.method.clone();
             *outgoing.uri_mut() = uri.clone();
-            let headers = outgoing.headers_mut();
-            headers.insert(
-                USER_AGENT,
-                HeaderValue::from_static(concat!("moorline/", env!("CARGO_PKG_VERSION"))),
-            );
-            if route::carries_credentials(self.approved().url(), &url) {
-                headers.extend(HeaderMap::clone(&self.credentials));
-                headers.extend(request.bearer.clone().map(|token| (AUTHORIZATION, token)));
-            }
-            headers.extend(request.headers.clone());
-            headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+            *outgoing.headers_mut() = self.headers_for(&url, request);
             let error = match self.pool.request(outgoing).await {
                 Ok(response) => {
-                    let (head, body) = response.into_parts();
-                    return Ok(Response { url, status: head.status, headers: head.headers, body });
+                    self.store_cookies(&url, response.headers());
+                    return Ok(Response::new(url, response));
                 }
                 Err(error) => error,
             };
             if let Some(error) = error.source().and_then(|cause| cause.downcast_ref::<Error>()) {
                 return Err(error.clone());
             }
-            if !std::mem::take(&mut may_repeat) {
+            if !may_repeat {
                 return Err(broken(&url, &error));
             }
+            may_repeat = false;
         }
+    }
+
+    fn headers_for(&self, url: &Url, request: &Request) -> HeaderMap {
+        let mut headers = HeaderMap::new();
+        headers.insert(
+            USER_AGENT,
+            HeaderValue::from_static(concat!("moorline/", env!("CARGO_PKG_VERSION"))),
+        );
+        if route::carries_credentials(self.approved().url(), url) {
+            headers.extend(HeaderMap::clone(&self.credentials));
+            headers.extend(request.bearer.clone().map(|token| (AUTHORIZATION, token)));
+        }
+        headers.extend(request.headers.clone());
+        headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+
+        let configured = headers.get(COOKIE).map(HeaderValue::as_bytes).unwrap_or_default();
+        let cookies =
+            self.cookies().header(url, &String::from_utf8_lossy(configured), Timestamp::now());
+        if !cookies.is_empty()
+            && let Ok(cookies) = HeaderValue::try_from(cookies)
+        {
+            headers.insert(COOKIE, cookies);
+        }
+        headers
+    }
+
+    fn store_cookies(&self, url: &Url, headers: &HeaderMap) {
+        for header in headers.get_all(SET_COOKIE) {
+            let header = String::from_utf8_lossy(header.as_bytes());
+            self.cookies().store(url, &header, Timestamp::now());
+        }
+    }
+
+    fn cookies(&self) -> MutexGuard<'_, CookieJar> {
+        self.cookies.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Checks, without connecting, that OAuth's codes and tokens may travel to `url`.
@@ -139,83 +173,6 @@ impl Client {
             Route::Named(_) => route::oauth_channel(url, None),
         }
     }
-}
-
-pub(crate) struct Response {
-    /// The URL that answered, after any redirect.
-    pub url: Url,
-    pub status: StatusCode,
-    pub headers: HeaderMap,
-    body: Incoming,
-}
-
-impl Response {
-    /// The URL that answered, fit for a message.
-    pub fn source(&self) -> String {
-        shown(&self.url)
-    }
-
-    /// The content type, in lower case and without its parameters.
-    pub fn media_type(&self) -> String {
-        let value = self
-            .headers
-            .get(CONTENT_TYPE)
-            .and_then(|value| value.to_str().ok())
-            .unwrap_or_default();
-        value.split(';').next().unwrap_or_default().trim().to_ascii_lowercase()
-    }
-
-    /// The next piece of the body, or `None` at its end.
-    pub async fn chunk(&mut self) -> Result<Option<Bytes>> {
-        while let Some(frame) = self.body.frame().await {
-            if let Ok(data) = frame.map_err(|error| broken(&self.url, &error))?.into_data() {
-                return Ok(Some(data));
-            }
-        }
-        Ok(None)
-    }
-
-    /// The whole body, which may have `limit` bytes.
-    pub async fn bytes(&mut self, limit: usize) -> Result<Bytes> {
-        let mut body = Vec::new();
-        while body.len() as u64 + self.body.size_hint().lower() <= limit as u64 {
-            match self.chunk().await? {
-                Some(chunk) => body.extend_from_slice(&chunk),
-                None => return Ok(body.into()),
-            }
-        }
-        Err(self.too_large(limit))
-    }
-
-    pub fn too_large(&self, limit: usize) -> Error {
-        Error::Connection(format!(
-            "{} sent a message over the limit of {limit} bytes.",
-            self.source()
-        ))
-    }
-
-    /// Where a redirect leads. A 303 says that a POST has been acted on, so it is not sent again.
-    fn location(&self, method: &Method) -> Option<String> {
-        let follows = matches!(self.status.as_u16(), 301 | 302 | 307 | 308)
-            || (self.status == StatusCode::SEE_OTHER && method == Method::GET);
-        self.headers
-            .get(LOCATION)
-            .filter(|_| follows)
-            .map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned())
-    }
-}
-
-fn broken(url: &Url, error: &(dyn std::error::Error + 'static)) -> Error {
-    // Under TLS 1.3 this alert comes after the handshake.
-    let cause = root_cause(error).replace(
-        "received fatal alert: CertificateRequired",
-        "the server requires a client certificate. Give the entry `client_cert` and `client_key`",
-    );
-    Error::Connection(format!("the connection to {} broke: {cause}.", shown(url)))
-}
-
-fn shown(url: &Url) -> String {
-    excerpt(&display_url(url), 300)
 }
 
 pub(crate) fn header_map(pairs: &[(String, String)]) -> Result<HeaderMap> {

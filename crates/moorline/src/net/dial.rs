@@ -1,10 +1,12 @@
 //! Opening a byte stream: straight to an address, or through a proxy's tunnel.
 
+use std::fmt::Display;
 use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use http::StatusCode;
 use http::header::{HOST, PROXY_AUTHORIZATION};
@@ -17,15 +19,17 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpStream, ToSocketAddrs};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
+use tokio_socks::tcp::Socks5Stream;
+use url::Position;
 
+use super::errors::root_cause;
 use super::hosts::name;
-use super::root_cause;
 use super::tls::{Peer, Tls};
 
 /// How long one address has before the next is tried beside it (RFC 8305, section 5).
 const HEAD_START: Duration = Duration::from_millis(250);
 /// How long a silent address or proxy is waited for.
-const SILENCE: Duration = Duration::from_secs(8);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(8);
 /// Keeps a quiet stream open through NAT, and finds out when its peer has vanished.
 const KEEPALIVE: Duration = Duration::from_secs(20);
 
@@ -77,64 +81,117 @@ pub(super) async fn race(
 }
 
 async fn tcp(target: impl ToSocketAddrs) -> io::Result<Stream> {
-    let stream = timeout(SILENCE, TcpStream::connect(target)).await??;
+    let stream = timeout(CONNECT_TIMEOUT, TcpStream::connect(target)).await??;
     stream.set_nodelay(true)?;
     SockRef::from(&stream)
         .set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE).with_interval(KEEPALIVE))?;
     Ok(Box::new(stream))
 }
 
-/// Asks `proxy` for a tunnel to `authority` (RFC 9110, section 9.3.6).
+/// Asks `proxy` for a tunnel to `authority`, which is `HOST:PORT`.
 pub(super) async fn tunnel(proxy: &Proxy, authority: &str, tls: &Tls) -> Result<Stream, Failure> {
-    let this =
-        format!("the proxy {} ({})", proxy.url.origin().ascii_serialization(), proxy.variable);
-    let broken = |error: &(dyn std::error::Error + 'static)| {
-        Failure::Proxy(Error::Connection(format!("cannot use {this}: {}.", root_cause(error))))
-    };
     // The proxy is the user's own choice, so its address is neither checked nor pinned.
     let port = proxy.url.port_or_known_default().unwrap_or_default();
-    let mut stream = tcp((name(&proxy.url), port)).await.map_err(|error| broken(&error))?;
+    let mut stream = tcp((name(&proxy.url), port)).await.map_err(|error| broken(proxy, &error))?;
     if proxy.url.scheme() == "https" {
         stream = tls.secure(stream, name(&proxy.url), Peer::Other).await.map_err(Failure::Proxy)?;
     }
-
-    let mut request = http::Request::connect(authority).header(HOST, authority);
-    if let Some(credentials) = &proxy.authorization {
-        request = request.header(PROXY_AUTHORIZATION, credentials);
-    }
-    let request = request.body(Empty::<Bytes>::new()).map_err(|error| broken(&error))?;
-    let exchange = async {
-        let (mut sender, connection) = hyper::client::conn::http1::Builder::new()
-            .title_case_headers(true)
-            .handshake(TokioIo::new(stream))
-            .await?;
-        let mut driver = JoinSet::new();
-        driver.spawn(connection.with_upgrades());
-        let response = sender.send_request(request).await?;
-        let status = response.status();
-        hyper::Result::Ok(if status.is_success() {
-            Ok(hyper::upgrade::on(response).await?)
-        } else {
-            Err(status)
-        })
+    let tunnel = if proxy.is_socks() {
+        timeout(CONNECT_TIMEOUT, socks_tunnel(stream, proxy, authority)).await
+    } else {
+        timeout(CONNECT_TIMEOUT, http_tunnel(stream, proxy, authority)).await
     };
-    match timeout(SILENCE, exchange).await {
-        Ok(Ok(Ok(tunnel))) => Ok(Box::new(TokioIo::new(tunnel))),
-        Ok(Ok(Err(status))) if status.is_server_error() => {
-            Err(Failure::Dead(format!("{this} answered {status}")))
-        }
-        Ok(Ok(Err(
-            status @ (StatusCode::PROXY_AUTHENTICATION_REQUIRED | StatusCode::UNAUTHORIZED),
-        ))) => Err(Failure::Proxy(Error::Configuration(format!(
-            "{this} answered {status}. Give it the right credentials, as http://USER:PASSWORD@HOST:PORT."
-        )))),
-        Ok(Ok(Err(status))) => Err(Failure::Proxy(Error::Connection(format!(
-            "{this} answered {status} to a tunnel to {authority}. If it admits names but not addresses, give the \
-             entry `pin_dns: false`; to go around it, list the host in NO_PROXY."
-        )))),
-        Ok(Err(error)) => Err(broken(&error)),
-        Err(_) => Err(Failure::Dead(format!("no answer through {this}"))),
+    tunnel.map_err(|_| Failure::Dead(format!("no answer through {}", describe(proxy))))?
+}
+
+/// RFC 9110, section 9.3.6.
+async fn http_tunnel(stream: Stream, proxy: &Proxy, authority: &str) -> Result<Stream, Failure> {
+    let mut request = http::Request::connect(authority).header(HOST, authority);
+    if let Some((user, password)) = &proxy.credentials {
+        let pair = BASE64_STANDARD.encode(format!("{user}:{password}"));
+        request = request.header(PROXY_AUTHORIZATION, format!("Basic {pair}"));
     }
+    let request = request.body(Empty::<Bytes>::new()).map_err(|error| broken(proxy, &error))?;
+    let (mut sender, connection) = hyper::client::conn::http1::Builder::new()
+        .title_case_headers(true)
+        .handshake(TokioIo::new(stream))
+        .await
+        .map_err(|error| broken(proxy, &error))?;
+    let mut driver = JoinSet::new();
+    driver.spawn(connection.with_upgrades());
+    let response = sender.send_request(request).await.map_err(|error| broken(proxy, &error))?;
+    match response.status() {
+        status if status.is_success() => {
+            let tunnel =
+                hyper::upgrade::on(response).await.map_err(|error| broken(proxy, &error))?;
+            Ok(Box::new(TokioIo::new(tunnel)))
+        }
+        status if status.is_server_error() => Err(unreachable_through(proxy, status)),
+        status @ (StatusCode::PROXY_AUTHENTICATION_REQUIRED | StatusCode::UNAUTHORIZED) => {
+            Err(wrong_credentials(proxy, status))
+        }
+        status => Err(forbidden(proxy, status, authority)),
+    }
+}
+
+/// RFC 1928.
+async fn socks_tunnel(stream: Stream, proxy: &Proxy, authority: &str) -> Result<Stream, Failure> {
+    use tokio_socks::Error as Socks;
+
+    let tunnel = match &proxy.credentials {
+        Some((user, password)) => {
+            Socks5Stream::connect_with_password_and_socket(stream, authority, user, password).await
+        }
+        None => Socks5Stream::connect_with_socket(stream, authority).await,
+    };
+    match tunnel {
+        Ok(tunnel) => Ok(tunnel.into_inner()),
+        Err(
+            error @ (Socks::GeneralSocksServerFailure
+            | Socks::NetworkUnreachable
+            | Socks::HostUnreachable
+            | Socks::ConnectionRefused
+            | Socks::TtlExpired),
+        ) => Err(unreachable_through(proxy, error)),
+        Err(
+            error @ (Socks::NoAcceptableAuthMethods
+            | Socks::PasswordAuthFailure(_)
+            | Socks::AuthorizationRequired),
+        ) => Err(wrong_credentials(proxy, error)),
+        Err(error @ Socks::ConnectionNotAllowedByRuleset) => {
+            Err(forbidden(proxy, error, authority))
+        }
+        Err(error) => Err(broken(proxy, &error)),
+    }
+}
+
+fn describe(proxy: &Proxy) -> String {
+    format!("the proxy {} ({})", &proxy.url[..Position::AfterPort], proxy.variable)
+}
+
+fn broken(proxy: &Proxy, error: &(dyn std::error::Error + 'static)) -> Failure {
+    let why = format!("cannot use {}: {}.", describe(proxy), root_cause(error));
+    Failure::Proxy(Error::Connection(why))
+}
+
+fn unreachable_through(proxy: &Proxy, answer: impl Display) -> Failure {
+    Failure::Dead(format!("{} answered {answer}", describe(proxy)))
+}
+
+fn wrong_credentials(proxy: &Proxy, answer: impl Display) -> Failure {
+    Failure::Proxy(Error::Configuration(format!(
+        "{} answered {answer}. Give it the right credentials, as {}://USER:PASSWORD@HOST:PORT.",
+        describe(proxy),
+        proxy.url.scheme()
+    )))
+}
+
+fn forbidden(proxy: &Proxy, answer: impl Display, authority: &str) -> Failure {
+    Failure::Proxy(Error::Connection(format!(
+        "{} answered {answer} to a tunnel to {authority}. If it admits names but not addresses, give the entry \
+         `pin_dns: false`; to go around it, list the host in NO_PROXY.",
+        describe(proxy)
+    )))
 }
 
 #[cfg(test)]
@@ -175,14 +232,14 @@ mod tests {
         let tls = Arc::new(Tls::new(RemoteBinding::default()));
         let mut proxy = Proxy {
             url: format!("http://{proxy_address}").parse().unwrap(),
-            authorization: None,
+            credentials: None,
             variable: "P",
         };
 
         let refused = race(&pinned, live.port(), Some(&proxy), &tls).await;
         assert!(matches!(refused, Err(Failure::Proxy(Error::Configuration(_)))));
 
-        proxy.authorization = Some("Basic bWU6cHc=".to_owned());
+        proxy.credentials = Some(("me".to_owned(), "pw".to_owned()));
         let dead = race(&pinned.without(live.ip()).unwrap(), live.port(), Some(&proxy), &tls).await;
         assert!(matches!(dead, Err(Failure::Dead(_))));
 

@@ -54,19 +54,8 @@ impl Hosts {
 
     /// The route to `url`, from the session's pin or from a lookup that passed the checks.
     pub async fn route(&self, url: &Url) -> Result<Route> {
-        let pin_dns = self.approved.pin_dns();
-        let by_name = !pin_dns && self.approved.binding().allow_addresses.is_none();
-        let _turn = self.looking_up.lock().await;
-        let held = self
-            .pins()
-            .get(name(url))
-            .filter(|pin| pin_dns || !pin.used)
-            .map(|pin| pin.pinned.clone());
-        let pinned = match held {
-            Some(pinned) => Ok(pinned),
-            None => self.resolve(url).await,
-        };
-        match pinned {
+        let by_name = !self.approved.pin_dns() && self.approved.binding().allow_addresses.is_none();
+        match self.pinned(url).await {
             Ok(pinned) => match self.proxies.choose(url, Some(&pinned))? {
                 Some(proxy) if by_name && url.domain().is_some() => Ok(Route::Named(proxy)),
                 proxy => Ok(Route::Pinned(pinned, proxy)),
@@ -84,11 +73,31 @@ impl Hosts {
         }
     }
 
+    async fn pinned(&self, url: &Url) -> Result<Pinned> {
+        // A host that has its pin does not wait for another host's lookup.
+        if let Some(pinned) = self.usable_pin(url) {
+            return Ok(pinned);
+        }
+        let _turn = self.looking_up.lock().await;
+        match self.usable_pin(url) {
+            Some(pinned) => Ok(pinned),
+            None => self.resolve(url).await,
+        }
+    }
+
+    fn usable_pin(&self, url: &Url) -> Option<Pinned> {
+        let pins = self.pins();
+        let pin = pins.get(name(url))?;
+        (self.approved.pin_dns() || !pin.used).then(|| pin.pinned.clone())
+    }
+
     /// Notes the outcome of dialling `url`. The address that answered is tried first from now on.
     pub fn dialled(&self, url: &Url, answered: Option<IpAddr>) {
         if let Some(pin) = self.pins().get_mut(name(url)) {
             pin.used = true;
-            answered.into_iter().for_each(|address| pin.pinned.prefer(address));
+            if let Some(address) = answered {
+                pin.pinned.prefer(address);
+            }
         }
     }
 
@@ -110,8 +119,13 @@ impl Hosts {
         if moved {
             let report =
                 format!("{} no longer answers at {dead}; it is now pinned to {pinned}", name(url));
-            (self.context.audit)(Action::Warn, &report);
             (self.context.notice)(&report);
+            let audit = self.context.audit.clone();
+            blocking(move || {
+                audit(Action::Warn, &report);
+                Ok(())
+            })
+            .await?;
         }
         Ok(moved)
     }

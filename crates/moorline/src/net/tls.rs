@@ -18,10 +18,10 @@ use tokio::time::timeout;
 use tokio_rustls::TlsConnector;
 
 use super::dial::Stream;
-use super::root_cause;
+use super::errors::root_cause;
 use crate::task::blocking;
 
-const HANDSHAKE: Duration = Duration::from_secs(15);
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// Who is at the other end. The key pins and the client certificate are for the server alone.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -59,7 +59,8 @@ impl Tls {
         let name = ServerName::try_from(host.to_owned()).map_err(|_| {
             Error::Configuration(format!("{host} is not a name that a certificate can have."))
         })?;
-        let handshake = timeout(HANDSHAKE, self.load(peer).await?.connect(name, stream)).await;
+        let handshake =
+            timeout(HANDSHAKE_TIMEOUT, self.load(peer).await?.connect(name, stream)).await;
         let error = match handshake.unwrap_or_else(|elapsed| Err(elapsed.into())) {
             Ok(stream) => return Ok(Box::new(stream)),
             Err(error) => error,
@@ -101,6 +102,7 @@ fn configure(binding: RemoteBinding) -> Result<TlsConnector> {
         .map(|path| certificates("ca_file", path))
         .transpose()?
         .unwrap_or_default();
+    trusted.extend(node_extra_roots());
     let no_roots = |error| {
         Error::Configuration(format!(
             "cannot load the certificate authorities: {error}. Check `ca_file` and SSL_CERT_FILE."
@@ -144,6 +146,15 @@ fn configure(binding: RemoteBinding) -> Result<TlsConnector> {
     Ok(Arc::new(config).into())
 }
 
+/// The authorities that a host written for Node would trust besides the system's. As in Node, a file
+/// or certificate that cannot be read adds none.
+fn node_extra_roots() -> Vec<CertificateDer<'static>> {
+    let Some(path) = std::env::var_os("NODE_EXTRA_CA_CERTS") else { return Vec::new() };
+    let mut roots = certificates("NODE_EXTRA_CA_CERTS", path.as_ref()).unwrap_or_default();
+    roots.retain(|root| webpki::anchor_from_trusted_cert(root).is_ok());
+    roots
+}
+
 fn certificates(key: &str, path: &Path) -> Result<Vec<CertificateDer<'static>>> {
     let found = CertificateDer::pem_slice_iter(&pem(key, path)?)
         .collect::<std::result::Result<Vec<_>, _>>();
@@ -170,7 +181,7 @@ fn is_authority(error: &OtherError) -> bool {
 #[derive(Debug)]
 struct Verifier {
     platform: rustls_platform_verifier::Verifier,
-    /// The certificates of `ca_file` and SSL_CERT_FILE.
+    /// The certificates of `ca_file`, NODE_EXTRA_CA_CERTS and SSL_CERT_FILE.
     trusted: Vec<CertificateDer<'static>>,
     pins: Vec<[u8; 32]>,
 }

@@ -1,28 +1,24 @@
 //! Puts a session's token on its requests, and renews it when it expires or is turned down.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use http::HeaderValue;
 use http::header::AUTHORIZATION;
 use moorline_core::{Error, Result};
 use tokio::sync::{Mutex, OwnedMutexGuard, watch};
+use tokio::time::timeout;
 
-use super::tokens::{Challenge, Tokens, Tried};
+use super::challenge::Challenge;
+use super::login_marker::LoginMarker;
+use super::tokens::{Renewal, Tokens, Tried};
 use crate::net::{Client, Request, Response};
 
 /// The most times that one request is sent: enough for a refresh, a login and a step-up.
 const MAX_ATTEMPTS: usize = 4;
-
-/// How far a request may go when the server turns its token down.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Renewal {
-    /// The server's answer stands.
-    None,
-    /// As far as a refresh.
-    Refresh,
-    /// As far as a login, if the session may open a browser.
-    Login,
-}
+/// How long a request waits for the refresh of a token that is still good.
+const EARLY_REFRESH_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub(crate) struct Authorizer {
     client: Client,
@@ -31,27 +27,49 @@ pub(crate) struct Authorizer {
     /// The token last used, which serves while a renewal holds `tokens`: a step-up that waits for the
     /// user must not stall the requests that need none. A login ends when this is dropped.
     latest: watch::Sender<Option<HeaderValue>>,
+    /// Whether the server has accepted a request of this session.
+    is_accepted: AtomicBool,
 }
 
 impl Authorizer {
     pub async fn open(client: Client) -> Result<Self> {
         let (latest, session) = watch::channel(None);
         let approved = client.approved();
-        let has_own = approved
+        let has_own_header = approved
             .headers()
             .iter()
             .any(|(name, _)| name.eq_ignore_ascii_case(AUTHORIZATION.as_str()));
-        if has_own && approved.binding().oauth.is_none() {
-            return Ok(Self { client, tokens: None, latest });
-        }
-        let tokens = Tokens::open(client.clone(), session).await?;
-        latest.send_replace(tokens.bearer()?);
-        Ok(Self { client, tokens: Some(Arc::new(Mutex::new(tokens))), latest })
+        let tokens = if has_own_header && approved.binding().oauth.is_none() {
+            None
+        } else {
+            let tokens = Tokens::open(client.clone(), session).await?;
+            latest.send_replace(tokens.bearer()?);
+            Some(Arc::new(Mutex::new(tokens)))
+        };
+        Ok(Self { client, tokens, latest, is_accepted: AtomicBool::new(false) })
     }
 
     /// Sends `request` with the token. One that is turned down has not run, so it is sent again.
-    pub async fn send(&self, mut request: Request, renewal: Renewal) -> Result<Response> {
-        let Some(tokens) = &self.tokens else { return self.client.send(&request).await };
+    pub async fn send(&self, request: Request, renewal: Renewal) -> Result<Response> {
+        let response = match &self.tokens {
+            Some(tokens) => self.send_with(tokens, request, renewal).await?,
+            None => self.client.send(&request).await?,
+        };
+        // An earlier session may have needed a login that this one does not.
+        if response.status.is_success() && !self.is_accepted.swap(true, Ordering::Relaxed) {
+            LoginMarker::new(&self.client.context().state_dir, self.client.approved())
+                .clear()
+                .await;
+        }
+        Ok(response)
+    }
+
+    async fn send_with(
+        &self,
+        tokens: &Arc<Mutex<Tokens>>,
+        mut request: Request,
+        renewal: Renewal,
+    ) -> Result<Response> {
         let mut tried = Tried::default();
         let mut attempts = 0;
         loop {
@@ -62,18 +80,15 @@ impl Authorizer {
             };
             let response = self.client.send(&request).await?;
             attempts += 1;
-            let challenge =
-                Challenge::of(&response, &self.client).filter(|_| renewal != Renewal::None);
-            let Some(challenge) = challenge.filter(|_| attempts < MAX_ATTEMPTS) else {
-                return Ok(response);
+            let challenge = match Challenge::of(&response, &self.client) {
+                Some(challenge) if renewal != Renewal::None && attempts < MAX_ATTEMPTS => challenge,
+                _ => return Ok(response),
             };
             drop(response);
             let mut current = tokens.clone().lock_owned().await;
             if current.bearer()? == request.bearer {
-                let may_log_in =
-                    renewal == Renewal::Login && self.client.context().interactive_login;
-                tried = detached(async move { current.renew(challenge, tried, may_log_in).await })
-                    .await?;
+                tried =
+                    detached(async move { current.renew(challenge, tried, renewal).await }).await?;
             }
         }
     }
@@ -82,43 +97,31 @@ impl Authorizer {
         &self,
         mut tokens: OwnedMutexGuard<Tokens>,
     ) -> Result<Option<HeaderValue>> {
-        let bearer = if tokens.is_due() {
-            detached(async move {
-                tokens.refresh_early().await;
+        let mut bearer = tokens.bearer()?;
+        if tokens.needs_preparing() {
+            let is_usable = tokens.is_usable();
+            let prepared = detached(async move {
+                tokens.prepare().await;
                 tokens.bearer()
-            })
-            .await?
-        } else {
-            tokens.bearer()?
-        };
+            });
+            if !is_usable {
+                bearer = prepared.await?;
+            } else if let Ok(prepared) = timeout(EARLY_REFRESH_TIMEOUT, prepared).await {
+                bearer = prepared?;
+            }
+        }
         self.latest.send_replace(bearer.clone());
         Ok(bearer)
     }
 
-    /// Waits for a renewal that is under way, so that a rotated token is stored before the process ends.
-    pub async fn settle(&self) {
-        if let Some(tokens) = &self.tokens {
-            drop(tokens.lock().await);
-        }
-    }
-
-    /// Logs in whatever the state of the tokens, given the server's `answer` to a request without one.
-    /// Returns the issuer, or `None` if the server has no use for OAuth.
-    pub async fn log_in(&self, answer: Response) -> Result<Option<String>> {
+    /// Logs in whatever the state of the tokens. Returns the issuer, or `None` if the server has no
+    /// use for OAuth.
+    pub async fn log_in(&self) -> Result<Option<String>> {
         let Some(tokens) = &self.tokens else {
             let why = "the entry has its own `Authorization` header. To log in, remove that from its `headers`.";
             return Err(Error::Configuration(why.to_owned()));
         };
-        let challenge = Challenge::of(&answer, &self.client);
-        drop(answer);
-        let challenged = challenge.is_some();
-        let mut tokens = tokens.lock().await;
-        let authority = tokens.discover(challenge.and_then(|challenge| challenge.header)).await?;
-        if !challenged && !authority.published {
-            return Ok(None);
-        }
-        let issuer = authority.name().to_owned();
-        tokens.log_in(authority).await.map(|()| Some(issuer))
+        tokens.lock().await.log_in().await
     }
 }
 

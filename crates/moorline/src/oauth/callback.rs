@@ -14,7 +14,7 @@ use url::Url;
 /// A browser sends the cookies of every other local service along.
 const MAX_REQUEST: u64 = 256 << 10;
 const MAX_VISITS: usize = 64;
-const VISIT: Duration = Duration::from_secs(10);
+const VISIT_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(super) type Parameters = HashMap<String, String>;
 
@@ -40,14 +40,14 @@ impl Callback {
     }
 
     /// Waits for the visit that carries `state`. Any web page can make others, so they change nothing.
-    pub async fn wait(self, state: &str) -> Parameters {
+    pub async fn wait(&self, state: &str) -> Parameters {
         // Browsers open connections ahead of need, so visits are served side by side.
         let mut visits = JoinSet::new();
         loop {
             tokio::select! {
                 accepted = self.listener.accept(), if visits.len() < MAX_VISITS => {
                     if let Ok((stream, _)) = accepted {
-                        visits.spawn(timeout(VISIT, serve(stream, state.to_owned())));
+                        visits.spawn(timeout(VISIT_TIMEOUT, serve(stream, state.to_owned())));
                     }
                 }
                 Some(visit) = visits.join_next() => {

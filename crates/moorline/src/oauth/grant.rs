@@ -1,55 +1,77 @@
-//! What a login leaves in the state folder, for its owner alone to read.
+//! What a login yields, and whom it is good for.
 
-use std::fmt::Display;
-use std::fs;
-use std::io::ErrorKind;
-use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use moorline_core::origin::ApprovedUrl;
-use moorline_core::{Error, Result};
-use oauth2::TokenResponse;
-use rmcp::transport::auth::StoredCredentials;
+use moorline_core::route::{described_by, resource_covers, same_issuer};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::location;
-use crate::store::Transaction;
-use crate::task::blocking;
+use super::challenge;
+use super::discovery::{Authority, Issuer};
+use super::token_endpoint::{ClientCredentials, TokenEndpoint, TokenResponse};
 
-const FORMAT: u32 = 1;
 /// How long before its end a token is refreshed, unless that is more than half its life.
-const MARGIN: Duration = Duration::from_secs(30);
+const REFRESH_MARGIN: Duration = Duration::from_secs(30);
 
+/// The names of the fields are those of the stored format.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Grant {
-    /// The client's id, the issuer and the tokens.
-    pub credentials: StoredCredentials,
+    pub credentials: Credentials,
     /// The secret of a client that registered itself. The policy's own is never stored.
     pub client_secret: Option<String>,
-    /// The `WWW-Authenticate` header that led to the issuer, which leads there again for a refresh.
+    /// The `WWW-Authenticate` header that led to the issuer.
     pub challenge: Option<String>,
     /// The scopes that the login asked for.
     pub scopes: Vec<String>,
     /// The scopes that the server has demanded since, which the next login adds.
     pub wanted: Vec<String>,
+    /// Release 0.1.0 did not store it. Such a grant gets it at its next refresh.
+    pub token_endpoint: Option<TokenEndpoint>,
+    /// The issuer as the resource named it.
+    pub named_issuer: Option<String>,
+    /// How many refreshes in a row got status 500.
+    #[serde(default)]
+    pub failed_refreshes: u32,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Credentials {
+    pub client_id: String,
+    pub token_response: Option<TokenResponse>,
+    /// In seconds since 1970.
+    pub token_received_at: Option<u64>,
+    pub issuer: Option<String>,
 }
 
 impl Grant {
     pub fn access_token(&self) -> Option<&str> {
-        Some(self.credentials.token_response.as_ref()?.access_token().secret())
+        Some(&self.credentials.token_response.as_ref()?.access_token)
     }
 
-    pub fn can_refresh(&self) -> bool {
-        self.credentials
-            .token_response
-            .as_ref()
-            .is_some_and(|tokens| tokens.refresh_token().is_some())
+    pub fn refresh_token(&self) -> Option<&str> {
+        self.credentials.token_response.as_ref()?.refresh_token.as_deref()
+    }
+
+    pub fn client<'a>(&'a self, approved: &'a ApprovedUrl) -> ClientCredentials<'a> {
+        let secret = self.client_secret.as_deref().or(approved.client_secret());
+        ClientCredentials { id: &self.credentials.client_id, secret }
+    }
+
+    /// Takes on tokens that have just come. An issuer that does not rotate the refresh token sends none.
+    pub fn set_tokens(&mut self, mut tokens: TokenResponse) {
+        if tokens.refresh_token.is_none() {
+            tokens.refresh_token = self.refresh_token().map(str::to_owned);
+        }
+        self.credentials.token_response = Some(tokens);
+        self.credentials.token_received_at =
+            SystemTime::UNIX_EPOCH.elapsed().ok().map(|now| now.as_secs());
+        self.failed_refreshes = 0;
     }
 
     /// Whether the access token is near its end, or past it.
     pub fn is_due(&self) -> bool {
-        self.ends_within(MARGIN)
+        self.ends_within(REFRESH_MARGIN)
     }
 
     pub fn has_expired(&self) -> bool {
@@ -58,102 +80,62 @@ impl Grant {
 
     fn ends_within(&self, margin: Duration) -> bool {
         let end = || {
-            let life = self.credentials.token_response.as_ref()?.expires_in()?;
+            let life = Duration::from_secs(self.credentials.token_response.as_ref()?.expires_in?);
             let received = Duration::from_secs(self.credentials.token_received_at?);
             SystemTime::UNIX_EPOCH.checked_add(received.checked_add(life - margin.min(life / 2))?)
         };
         end().is_some_and(|end| end <= SystemTime::now())
     }
-}
 
-/// The file of one entry's grant for one origin. Another name or URL finds another file, so a token
-/// cannot follow an edited policy to a new host.
-#[derive(Clone)]
-pub(super) struct GrantFile(PathBuf);
-
-#[derive(Serialize, Deserialize)]
-struct Versioned<T> {
-    version: u32,
-    #[serde(default)]
-    grant: T,
-}
-
-impl GrantFile {
-    pub fn new(state_dir: &Path, approved: &ApprovedUrl) -> Self {
-        Self(location::file(state_dir, approved))
+    pub fn is_from(&self, issuer: &Issuer) -> bool {
+        // Release 0.1.0 knew an issuer without metadata by its token endpoint.
+        let own = self.credentials.issuer.as_deref().unwrap_or_default();
+        same_issuer(own, &issuer.id) || own == issuer.token_endpoint.as_str()
     }
 
-    pub fn read(&self) -> Result<Option<Grant>> {
-        let bytes = match fs::read(&self.0) {
-            Ok(bytes) => bytes,
-            Err(error)
-                if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
-            {
-                return Ok(None);
+    /// Whether the entry may use it: its policy has not since named another client or issuer, and
+    /// the tokens are not for a resource that leaves its URL out.
+    pub fn fits(&self, approved: &ApprovedUrl) -> bool {
+        let settings = approved.binding().oauth.clone().unwrap_or_default();
+        let mut issuers = self.credentials.issuer.iter().chain(&self.named_issuer);
+        let is_for_other_resource = match (&self.token_endpoint, self.resource()) {
+            (_, None) => false,
+            (Some(_), Some(resource)) => !resource_covers(&resource, approved.url()),
+            // A guess counts only if it is a URL that the entry could have been used with.
+            (None, Some(guess)) => {
+                !resource_covers(&guess, approved.url()) && resource_covers(approved.url(), &guess)
             }
-            Err(error) => return Err(unusable(&self.0, error)),
         };
-        // A parser's message could quote a token.
-        let damaged =
-            |_| unusable(&self.0, "the file is damaged; run `moorline logout` and log in again");
-        let stored: Versioned<serde_json::Value> =
-            serde_json::from_slice(&bytes).map_err(damaged)?;
-        if stored.version != FORMAT {
-            let why = format!("its format is {}, and this Moorline reads {FORMAT}", stored.version);
-            return Err(unusable(&self.0, why));
+        settings.client_id.is_none_or(|id| id == self.credentials.client_id)
+            && settings.issuer.is_none_or(|trusted| issuers.any(|own| same_issuer(own, &trusted)))
+            && !is_for_other_resource
+    }
+
+    /// Whether its resource is `server` itself, and not just one above it.
+    pub fn is_exactly_for(&self, server: &Url) -> bool {
+        self.resource().is_some_and(|resource| {
+            resource_covers(&resource, server) && resource_covers(server, &resource)
+        })
+    }
+
+    /// Whether a login at `authority` would be for the same resource at the same issuer.
+    pub fn is_for(&self, authority: &Authority) -> bool {
+        let same_resource = match &self.token_endpoint {
+            Some(endpoint) => endpoint.resource == authority.resource,
+            None => metadata_url(&self.challenge) == metadata_url(&authority.challenge),
+        };
+        same_resource && self.is_from(&authority.issuer)
+    }
+
+    /// Release 0.1.0 did not store the resource, but the URL of its metadata usually gives it away.
+    fn resource(&self) -> Option<Url> {
+        match &self.token_endpoint {
+            Some(endpoint) => endpoint.resource.as_ref()?.parse().ok(),
+            None => described_by(&metadata_url(&self.challenge)?.parse().ok()?),
         }
-        serde_json::from_value(stored.grant).map_err(damaged)
-    }
-
-    /// Waits until no other process is changing the grant, and reads it.
-    pub async fn lock(&self) -> Result<(Locked, Option<Grant>)> {
-        let path = self.0.clone();
-        let transaction = blocking(move || {
-            Transaction::begin_private(&path).map_err(|error| unusable(&path, error))
-        })
-        .await?;
-        Ok((Locked { path: self.0.clone(), transaction }, self.read()?))
     }
 }
 
-/// The sole right to replace a grant.
-pub(super) struct Locked {
-    path: PathBuf,
-    transaction: Transaction,
-}
-
-impl Locked {
-    pub async fn write(self, grant: &Grant) -> Result<()> {
-        let content = serde_json::to_vec_pretty(&Versioned { version: FORMAT, grant })
-            .map_err(|error| unusable(&self.path, error))?;
-        blocking(move || {
-            self.transaction.commit(&content).map_err(|error| unusable(&self.path, error))
-        })
-        .await
-    }
-}
-
-/// Deletes the grants of `entry`, which is bound to `url`. Returns whether there were any.
-pub(crate) fn forget(state_dir: &Path, entry: &str, url: Option<&Url>) -> Result<bool> {
-    let mut found = false;
-    let files = match fs::read_dir(location::folder(state_dir, entry, url)) {
-        Ok(files) => files,
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(false),
-        Err(error) => return Err(unusable(state_dir, error)),
-    };
-    for path in files
-        .flatten()
-        .map(|file| file.path())
-        .filter(|path| path.extension() == Some("json".as_ref()))
-    {
-        // The lock keeps a refresh that is under way from writing the grant back.
-        let _lock = Transaction::begin_private(&path).map_err(|error| unusable(&path, error))?;
-        fs::remove_file(&path).map_err(|error| unusable(&path, error))?;
-        found = true;
-    }
-    Ok(found)
-}
-
-fn unusable(path: &Path, why: impl Display) -> Error {
-    Error::Configuration(format!("cannot use the OAuth tokens in {}: {why}.", path.display()))
+fn metadata_url(challenge: &Option<String>) -> Option<String> {
+    challenge::parameter(challenge.as_deref()?, "resource_metadata")
 }

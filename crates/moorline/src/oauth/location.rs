@@ -1,5 +1,5 @@
 //! Where a grant is stored: a folder for the entry and the URL that it binds, and in it a file for
-//! the origin that is dialled.
+//! each URL that was logged in to. So a token cannot follow an edited policy to a new host.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -8,13 +8,32 @@ use moorline_core::lock::short_digest;
 use moorline_core::origin::ApprovedUrl;
 use url::{Position, Url};
 
-/// The file of the grant for `approved`.
-pub(super) fn file(state_dir: &Path, approved: &ApprovedUrl) -> PathBuf {
+/// The file for a login at the URL of `approved`, and the file of its origin. The bound URL itself
+/// uses the latter, as every URL did in release 0.1.0. The query does not count: it may hold a secret
+/// that changes, and it is not part of the resource.
+pub(super) fn files(state_dir: &Path, approved: &ApprovedUrl) -> (PathBuf, PathBuf) {
     let (entry, url) = (approved.entry(), approved.url());
     let earlier_entry = earlier_unlisted_key(entry, url);
     let earlier_entry = earlier_entry.as_deref().unwrap_or(entry);
     let folder = claim_folder(state_dir, entry, earlier_entry, approved.binding().url.as_ref());
-    folder.join(digest(&url.origin().ascii_serialization())).with_extension("json")
+    let named = |name: &str| folder.join(digest(name)).with_extension("json");
+    let of_origin = named(&url.origin().ascii_serialization());
+    if is_bound_url(approved) {
+        (of_origin.clone(), of_origin)
+    } else {
+        (named(&url[..Position::AfterPath]), of_origin)
+    }
+}
+
+/// Whether `approved` is the URL that its entry binds, and not one below that.
+pub(super) fn is_bound_url(approved: &ApprovedUrl) -> bool {
+    approved.binding().url.as_ref().is_some_and(|bound| bound.path() == approved.url().path())
+}
+
+/// The file that says that `approved` needs a login.
+pub(super) fn login_marker(state_dir: &Path, approved: &ApprovedUrl) -> PathBuf {
+    let name = format!("{} {}", &approved.url()[..Position::AfterPath], approved.entry());
+    state_dir.join("needs-login").join(digest(&name))
 }
 
 /// The folder of the grants of `entry`, which binds `url`.

@@ -2,139 +2,203 @@
 
 use std::time::Duration;
 
+use moorline_core::policy::OAuth;
+use moorline_core::route::is_answer_from;
 use moorline_core::text::{excerpt, quote};
 use moorline_core::{Error, Result};
-use rmcp::transport::auth::{AuthError, OAuthClientConfig};
+use oauth2::{CsrfToken, PkceCodeChallenge};
+use tokio::time::timeout;
 use url::Url;
 
-use super::authority::Authority;
 use super::browser;
 use super::callback::{Callback, Parameters};
-use super::grant::Grant;
+use super::discovery::{Authority, Issuer};
+use super::grant::{Credentials, Grant};
+use super::registration::{Registration, auth_methods};
+use super::token_endpoint::{TokenEndpoint, TokenResponse};
+use crate::net::Client;
 
 /// How long the user has to finish in the browser.
-const PATIENCE: Duration = Duration::from_secs(300);
+const LOGIN_TIMEOUT: Duration = Duration::from_secs(300);
+/// The scope that asks an OpenID issuer for a refresh token.
+const OFFLINE_ACCESS: &str = "offline_access";
 
-impl Authority {
-    /// Takes the user through a login. `earlier` is the grant that it replaces, whose scopes it keeps.
-    pub async fn log_in(mut self, earlier: Option<&Grant>) -> Result<Grant> {
-        self.check_client_is_known_here(earlier)?;
-        let scopes = self.scopes(earlier.filter(|grant| self.issued(grant))).await;
-        let scope_names: Vec<&str> = scopes.iter().map(String::as_str).collect();
-        let callback = Callback::bind(self.settings.redirect_uri.as_ref()).await?;
-        let wire = self.wire.clone();
-        let explain = |error| wire.explain(error);
-        let client_secret =
-            self.identify(&callback.redirect_uri, &scope_names).await.map_err(explain)?;
-        let url = self.manager.get_authorization_url(&scope_names).await.map_err(explain)?;
-        let url = Url::parse(&url).map_err(|error| explain(error.into()))?;
-        let state =
-            url.query_pairs().filter(|(key, _)| key == "state").last().unwrap_or_default().1;
+/// A login for which all is settled but the user's consent.
+pub(super) struct Login {
+    client: Client,
+    authority: Authority,
+    scopes: Vec<String>,
+    callback: Callback,
+    registration: Registration,
+}
 
-        let notice = &wire.client.context().notice;
-        // Widely used issuers support PKCE without saying so, and the official SDKs go on too.
-        if self.published && self.metadata.code_challenge_methods_supported.is_none() {
-            let issuer = quote(self.name());
-            notice(&format!(
-                "warning: {issuer} does not say that it checks PKCE; it is sent all the same."
-            ));
-        }
-        notice(&format!("to log in to {}, open {url}", quote(wire.client.approved().entry())));
+impl Login {
+    /// `earlier` is the grant that the login replaces, whose scopes it keeps.
+    pub async fn prepare(
+        client: &Client,
+        authority: Authority,
+        earlier: Option<&Grant>,
+    ) -> Result<Self> {
+        let settings = client.approved().binding().oauth.clone().unwrap_or_default();
+        check_pkce(client, &authority.issuer)?;
+        let scopes = scopes(&settings, &authority, earlier);
+        let callback = Callback::bind(settings.redirect_uri.as_ref()).await?;
+        let registration =
+            Registration::obtain(client, &authority.issuer, &callback.redirect_uri, &scopes)
+                .await?;
+        Ok(Self { client: client.clone(), authority, scopes, callback, registration })
+    }
+
+    /// Takes the user through the browser, and trades the code for tokens.
+    pub async fn run(self) -> Result<Grant> {
+        let (pkce, verifier) = PkceCodeChallenge::new_random_sha256();
+        let state = CsrfToken::new_random().into_secret();
+        let url = self.authorization_url(&state, pkce.as_str());
+        let notice = &self.client.context().notice;
+        notice(&format!("to log in to {}, open {url}", quote(self.client.approved().entry())));
         if let Err(error) = browser::open(&url) {
             notice(&format!("no browser started ({error}); open that URL yourself"));
         }
-        let answer = tokio::time::timeout(PATIENCE, callback.wait(&state)).await.map_err(|_| {
-            Error::Connection(format!(
-                "the login was not finished within {} s. Try again.",
-                PATIENCE.as_secs()
-            ))
+        let answer = timeout(LOGIN_TIMEOUT, self.callback.wait(&state)).await.map_err(|_| {
+            let seconds = LOGIN_TIMEOUT.as_secs();
+            Error::Connection(format!("the login was not finished within {seconds} s. Try again."))
         })?;
-        let Some(code) = answer.get("code") else { return Err(self.denial(&answer)) };
-        let issuer = answer.get("iss").map(String::as_str);
-        self.manager
-            .exchange_code_for_token_with_issuer(code, &state, issuer)
-            .await
-            .map_err(explain)?;
-        let credentials = self.credentials().await?;
-        Ok(Grant {
-            credentials,
-            client_secret,
-            challenge: self.challenge,
-            scopes,
-            wanted: Vec::new(),
-        })
+        let code = code_of(&answer, &self.authority.issuer)?;
+        self.redeem(code, verifier.secret()).await
     }
 
-    /// The policy's client belongs to the issuer that it was first used with, unless the policy
-    /// names one. Otherwise a server could collect its secret by naming an issuer of its own.
-    fn check_client_is_known_here(&self, earlier: Option<&Grant>) -> Result<()> {
-        let same_client =
-            |grant: &&Grant| Some(&grant.credentials.client_id) == self.settings.client_id.as_ref();
-        match earlier.filter(same_client) {
-            Some(grant) if self.settings.issuer.is_none() && !self.issued(grant) => {
-                Err(Error::TransportSpoofing(format!(
-                    "the entry's OAuth client belongs to {}, but the server now names {}. If it has moved there, \
-                     say so with `oauth.issuer`.",
-                    quote(grant.credentials.issuer.as_deref().unwrap_or_default()),
-                    quote(self.name())
-                )))
-            }
-            _ => Ok(()),
+    fn authorization_url(&self, state: &str, code_challenge: &str) -> Url {
+        let scope = self.scopes.join(" ");
+        let mut parameters = vec![
+            ("response_type", "code"),
+            ("client_id", &self.registration.client_id),
+            ("redirect_uri", &self.callback.redirect_uri),
+            ("state", state),
+            ("code_challenge", code_challenge),
+            ("code_challenge_method", "S256"),
+        ];
+        if !scope.is_empty() {
+            parameters.push(("scope", &scope));
         }
-    }
-
-    async fn scopes(&self, earlier: Option<&Grant>) -> Vec<String> {
-        let first = match &self.settings.scopes {
-            chosen if chosen.is_empty() => self.manager.select_initial_scopes(&[]).await,
-            chosen => chosen.clone(),
-        };
+        if let Some(resource) = &self.authority.resource {
+            parameters.push(("resource", resource));
+        }
+        // OpenID grants `offline_access` only with this. The policy's own client does without: an
+        // administrator may have consented for it, and Entra then refuses to ask the user.
+        let settings = self.client.approved().binding().oauth.as_ref();
+        let is_own_client = settings.is_some_and(|settings| settings.client_id.is_some());
+        if !is_own_client && self.scopes.iter().any(|scope| scope == OFFLINE_ACCESS) {
+            parameters.push(("prompt", "consent"));
+        }
+        let endpoint = &self.authority.issuer.authorization_endpoint;
         let kept =
-            earlier.into_iter().flat_map(|grant| grant.scopes.iter().chain(&grant.wanted)).cloned();
-        let mut seen = std::collections::HashSet::new();
-        kept.chain(first).filter(|scope| seen.insert(scope.clone())).collect()
+            endpoint.query_pairs().filter(|(key, _)| parameters.iter().all(|(own, _)| own != key));
+        let mut url = endpoint.clone();
+        url.query_pairs_mut().clear().extend_pairs(kept).extend_pairs(&parameters);
+        url
     }
 
-    /// Settles who the client is, in the specification's order of preference. Returns the secret
-    /// that a registration brought. Each login registers anew, because an issuer that has forgotten
-    /// a client says so only in the browser.
-    async fn identify(
-        &mut self,
-        redirect_uri: &str,
-        scopes: &[&str],
-    ) -> std::result::Result<Option<String>, AuthError> {
-        let takes_documents =
-            self.metadata.additional_fields.get("client_id_metadata_document_supported")
-                == Some(&true.into());
-        let document = self.settings.client_metadata_url.as_ref().filter(|_| takes_documents);
-        let Some(id) = self.settings.client_id.as_deref().or(document.map(Url::as_str)) else {
-            return Ok(self
-                .manager
-                .register_client("Moorline", redirect_uri, scopes)
-                .await?
-                .client_secret);
+    async fn redeem(self, code: &str, verifier: &str) -> Result<Grant> {
+        let Authority { issuer, resource, challenge, .. } = self.authority;
+        let Registration { client_id, client_secret, method } = self.registration;
+        let mut grant = Grant {
+            credentials: Credentials {
+                client_id,
+                token_response: None,
+                token_received_at: None,
+                issuer: Some(issuer.id.clone()),
+            },
+            client_secret,
+            challenge,
+            scopes: self.scopes,
+            wanted: Vec::new(),
+            token_endpoint: None,
+            named_issuer: Some(issuer.named.to_string()),
+            failed_refreshes: 0,
         };
-        let mut client = OAuthClientConfig::new(id, redirect_uri);
-        client.client_secret = self.wire.client.approved().client_secret().map(str::to_owned);
-        self.manager.configure_client(client).map(|()| None)
+        let credentials = grant.client(self.client.approved());
+        let auth_methods = auth_methods(&issuer, method.as_deref(), credentials.secret.is_some());
+        let mut endpoint =
+            TokenEndpoint { url: issuer.token_endpoint.into(), resource, auth_methods };
+        let form = [
+            ("grant_type", "authorization_code"),
+            ("code", code),
+            ("code_verifier", verifier),
+            ("redirect_uri", &self.callback.redirect_uri),
+        ];
+        let answer = endpoint.request(&self.client, credentials, &form).await?;
+        let Some(tokens) = TokenResponse::of(&answer)? else {
+            let why = answer.describe(&[credentials.secret.unwrap_or_default(), code, verifier]);
+            let source = &answer.source;
+            return Err(Error::Connection(format!(
+                "{source} gave no token for the login ({why})."
+            )));
+        };
+        grant.set_tokens(tokens);
+        grant.token_endpoint = Some(endpoint);
+        Ok(grant)
     }
+}
 
-    /// The error for an answer without a code. Its text is shown only if it is the issuer's (RFC 9207).
-    fn denial(&self, answer: &Parameters) -> Error {
-        let names_itself =
-            self.metadata.additional_fields.get("authorization_response_iss_parameter_supported");
-        let genuine = answer
-            .get("iss")
-            .map_or(names_itself != Some(&true.into()), |issuer| issuer == self.name());
-        if !genuine {
-            return Error::TransportSpoofing(format!(
-                "the answer to the login is not from {}.",
-                quote(self.name())
+fn check_pkce(client: &Client, issuer: &Issuer) -> Result<()> {
+    let name = quote(&issuer.id);
+    match issuer.list("code_challenge_methods_supported") {
+        Some(methods) if !methods.iter().any(|method| method == "S256") => Err(Error::Connection(
+            format!("the login is not safe: {name} does not support PKCE with S256."),
+        )),
+        // Widely used issuers support PKCE without saying so, and the official SDKs go on too.
+        None if issuer.has_metadata() => {
+            (client.context().notice)(&format!(
+                "warning: {name} does not say that it checks PKCE; it is sent all the same."
             ));
+            Ok(())
         }
-        let words: Vec<&str> = ["error", "error_description"]
-            .iter()
-            .filter_map(|key| Some(&**answer.get(*key)?))
-            .collect();
-        Error::Connection(format!("the login was denied: {}.", excerpt(&words.join(": "), 300)))
+        _ => Ok(()),
+    }
+}
+
+fn scopes(settings: &OAuth, authority: &Authority, earlier: Option<&Grant>) -> Vec<String> {
+    let mut scopes = Vec::new();
+    if let Some(grant) = earlier.filter(|grant| grant.is_from(&authority.issuer)) {
+        scopes.extend(grant.scopes.iter().chain(&grant.wanted).cloned());
+    }
+    if settings.scopes.is_empty() {
+        scopes.extend(authority.scopes.iter().cloned());
+        let supported = authority.issuer.list("scopes_supported").unwrap_or_default();
+        if !scopes.is_empty() && supported.iter().any(|scope| scope == OFFLINE_ACCESS) {
+            scopes.push(OFFLINE_ACCESS.to_owned());
+        }
+    } else {
+        scopes.extend(settings.scopes.iter().cloned());
+    }
+    let mut seen = std::collections::HashSet::new();
+    scopes.retain(|scope| seen.insert(scope.clone()));
+    scopes
+}
+
+/// The code in the browser's `answer`. Neither it nor the text of a denial is believed unless the
+/// answer is the issuer's (RFC 9207).
+fn code_of<'a>(answer: &'a Parameters, issuer: &Issuer) -> Result<&'a str> {
+    let wrong = match answer.get("iss") {
+        Some(iss) if !is_answer_from(&issuer.id, iss) => Some(format!("is from {}", quote(iss))),
+        None if issuer.supports("authorization_response_iss_parameter_supported") => {
+            Some("names no issuer".to_owned())
+        }
+        _ => None,
+    };
+    if let Some(wrong) = wrong {
+        return Err(Error::TransportSpoofing(format!(
+            "the answer to the login must be from {}, but it {wrong}.",
+            quote(&issuer.id)
+        )));
+    }
+    match answer.get("code") {
+        Some(code) => Ok(code),
+        None => {
+            let words = [answer.get("error"), answer.get("error_description")];
+            let words: Vec<&str> = words.into_iter().flatten().map(String::as_str).collect();
+            let words = excerpt(&words.join(": "), 300);
+            Err(Error::Connection(format!("the login was denied: {words}.")))
+        }
     }
 }

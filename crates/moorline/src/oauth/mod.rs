@@ -1,14 +1,25 @@
-//! OAuth for remote servers: rmcp's implementation of the protocol, over the session's pinned client.
+//! OAuth for remote servers. Every request goes over the session's pinned client.
 
-mod authority;
 mod authorizer;
 mod browser;
 mod callback;
+mod challenge;
+mod discovery;
+mod fetch;
 mod grant;
+mod grant_file;
 mod location;
 mod login;
+mod login_marker;
+mod refresh;
+mod registration;
+mod stored;
+mod token_endpoint;
 mod tokens;
-mod wire;
 
-pub(crate) use authorizer::{Authorizer, Renewal};
-pub(crate) use grant::forget;
+pub(crate) use authorizer::Authorizer;
+pub(crate) use grant_file::forget;
+pub use login_marker::needs_login;
+pub use refresh::finish_refreshes;
+pub(crate) use tokens::Renewal;
+pub use tokens::login_command;

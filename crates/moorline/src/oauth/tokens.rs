@@ -1,35 +1,37 @@
-//! The tokens of one session, and the steps that renew them: another process's, a refresh, a login.
+//! The token of one session, and the steps that renew it: another process's, a refresh, a login.
 
+use std::path::Path;
 use std::time::{Duration, Instant};
 
-use http::header::WWW_AUTHENTICATE;
-use http::{HeaderValue, StatusCode};
-use moorline_core::route::carries_credentials;
+use http::HeaderValue;
+use moorline_core::origin::ApprovedUrl;
+use moorline_core::secret::display_url;
 use moorline_core::text::{escape, quote};
 use moorline_core::{Error, Result};
-use rmcp::transport::auth::WWWAuthenticateParams;
 use tokio::sync::watch;
 
-use super::authority::Authority;
-use super::grant::{Grant, GrantFile};
-use crate::net::{Client, Response};
+use super::challenge::Challenge;
+use super::discovery::Authority;
+use super::grant::Grant;
+use super::location::is_bound_url;
+use super::login::Login;
+use super::login_marker::LoginMarker;
+use super::refresh::Refreshed;
+use super::stored::StoredGrant;
+use crate::net::Client;
 
 /// For this long after a login has failed, the requests that waited for it fail without another.
-const COOLING_OFF: Duration = Duration::from_secs(10);
+const LOGIN_BACKOFF: Duration = Duration::from_secs(10);
 
-pub(super) struct Tokens {
-    client: Client,
-    file: GrantFile,
-    grant: Option<Grant>,
-    failed_login: Option<(Instant, Error)>,
-    session: watch::Receiver<Option<HeaderValue>>,
-}
-
-/// A 401, or a 403 that asks for more scopes.
-pub(super) struct Challenge {
-    pub header: Option<String>,
-    /// The scopes that a 403 asks for.
-    scopes: Option<Vec<String>>,
+/// How far a request may go when the server turns its token down.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Renewal {
+    /// The server's answer stands.
+    None,
+    /// As far as a refresh.
+    Refresh,
+    /// As far as a login, if the session may open a browser.
+    Login,
 }
 
 /// What one request has been through. Each remedy is tried once.
@@ -39,27 +41,14 @@ pub(super) struct Tried {
     login: bool,
 }
 
-impl Challenge {
-    pub fn of(response: &Response, client: &Client) -> Option<Self> {
-        if !matches!(response.status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN)
-            || !carries_credentials(client.approved().url(), &response.url)
-        {
-            return None;
-        }
-        let values: Vec<&str> = response
-            .headers
-            .get_all(WWW_AUTHENTICATE)
-            .iter()
-            .flat_map(HeaderValue::to_str)
-            .collect();
-        let header = values.join(", ");
-        let parameters = WWWAuthenticateParams::parse(&header, &response.url);
-        let scopes = parameters.is_insufficient_scope().then(|| {
-            parameters.scope.unwrap_or_default().split_whitespace().map(str::to_owned).collect()
-        });
-        (response.status == StatusCode::UNAUTHORIZED || scopes.is_some())
-            .then(|| Self { header: Some(header).filter(|header| !header.is_empty()), scopes })
-    }
+pub(super) struct Tokens {
+    client: Client,
+    stored: StoredGrant,
+    marker: LoginMarker,
+    /// The access token that a refresh ahead of its end has failed to replace.
+    not_refreshable: Option<String>,
+    failed_login: Option<(Instant, Error)>,
+    session: watch::Receiver<Option<HeaderValue>>,
 }
 
 impl Tokens {
@@ -68,79 +57,53 @@ impl Tokens {
         client: Client,
         session: watch::Receiver<Option<HeaderValue>>,
     ) -> Result<Self> {
-        let file = GrantFile::new(&client.context().state_dir, client.approved());
-        let mut tokens = Self { client, file, grant: None, failed_login: None, session };
-        tokens.adopt(tokens.file.read()?).await?;
-        Ok(tokens)
-    }
-
-    pub fn is_due(&self) -> bool {
-        self.grant.as_ref().is_some_and(|grant| grant.is_due() && grant.can_refresh())
-    }
-
-    /// Finds the authorization server from `header`, or else as the last login found it.
-    pub async fn discover(&self, header: Option<String>) -> Result<Authority> {
-        Authority::discover(&self.client, header.or_else(|| self.grant.as_ref()?.challenge.clone()))
-            .await
-    }
-
-    fn access_token(&self) -> Option<&str> {
-        self.grant.as_ref()?.access_token()
+        Ok(Self {
+            stored: StoredGrant::open(client.clone()).await?,
+            marker: LoginMarker::new(&client.context().state_dir, client.approved()),
+            client,
+            not_refreshable: None,
+            failed_login: None,
+            session,
+        })
     }
 
     pub fn bearer(&self) -> Result<Option<HeaderValue>> {
-        let header =
-            self.access_token().map(|token| HeaderValue::try_from(format!("Bearer {token}")));
-        header
-            .transpose()
-            .map_err(|_| self.advise("the access token has a character that HTTP forbids."))
-    }
-
-    /// Takes on a stored grant, unless the policy has since named another client or issuer. Returns
-    /// whether that brought a new token.
-    async fn adopt(&mut self, stored: Option<Grant>) -> Result<bool> {
-        let settings = self.client.approved().binding().oauth.clone().unwrap_or_default();
-        let stored = stored.filter(|Grant { credentials, .. }| {
-            let issuer = credentials.issuer.as_deref().unwrap_or_default().trim_end_matches('/');
-            settings.client_id.is_none_or(|id| id == credentials.client_id)
-                && settings.issuer.is_none_or(|expected| expected.trim_end_matches('/') == issuer)
-        });
-        let is_new = stored
-            .as_ref()
-            .and_then(Grant::access_token)
-            .is_some_and(|token| Some(token) != self.access_token());
-        if is_new {
-            self.client.admit_for_oauth(self.client.approved().url()).await?;
-        }
-        self.grant = stored;
-        Ok(is_new)
-    }
-
-    /// Refreshes a token that is about to expire. If that fails the token is used as it is, and the
-    /// server's 401 brings the failure to light.
-    pub async fn refresh_early(&mut self) {
-        let refreshed = async { self.refresh(&mut self.discover(None).await?).await }.await;
-        if let Some(grant) =
-            self.grant.as_mut().filter(|grant| refreshed != Ok(true) || grant.is_due())
-        {
-            grant.credentials.token_received_at = None;
+        let Some(token) = self.stored.access_token() else { return Ok(None) };
+        match HeaderValue::try_from(format!("Bearer {token}")) {
+            Ok(header) => Ok(Some(header)),
+            Err(_) => Err(self.advise("the access token has a character that HTTP forbids.")),
         }
     }
 
-    /// Returns whether there is a new token. The file stays locked from the read to the write, so of
-    /// several processes one refreshes and the others find its token.
-    async fn refresh(&mut self, authority: &mut Authority) -> Result<bool> {
-        let (locked, stored) = self.file.lock().await?;
-        if self.adopt(stored).await? && !self.grant.as_ref().is_some_and(Grant::has_expired) {
-            return Ok(true);
+    /// Whether the token is still good, so that a request need not wait for [`Self::prepare`].
+    pub fn is_usable(&self) -> bool {
+        self.stored.get().is_some_and(|grant| !grant.has_expired())
+    }
+
+    pub fn needs_preparing(&self) -> bool {
+        self.stored.has_candidates() || self.is_due()
+    }
+
+    fn is_due(&self) -> bool {
+        self.stored.get().is_some_and(|grant| {
+            grant.is_due()
+                && grant.refresh_token().is_some()
+                && grant.access_token() != self.not_refreshable.as_deref()
+        })
+    }
+
+    /// Looks for a grant to share, and refreshes a token that is about to expire. If either fails the
+    /// request goes as it is, and the server's 401 brings the failure to light.
+    pub async fn prepare(&mut self) {
+        if self.stored.has_candidates() {
+            let _ = self.stored.find_shared().await;
         }
-        let Some(grant) =
-            self.grant.as_ref().filter(|grant| grant.can_refresh() && authority.issued(grant))
-        else {
-            return Ok(false);
-        };
-        locked.write(self.grant.insert(authority.refresh(grant).await?)).await?;
-        Ok(self.access_token().is_some())
+        if self.is_due() {
+            let _ = self.stored.refresh(None).await;
+        }
+        if self.is_due() {
+            self.not_refreshable = self.stored.access_token().map(str::to_owned);
+        }
     }
 
     /// Gets another token after the server has turned the current one down.
@@ -148,91 +111,148 @@ impl Tokens {
         &mut self,
         challenge: Challenge,
         tried: Tried,
-        may_log_in: bool,
+        renewal: Renewal,
     ) -> Result<Tried> {
-        if self.adopt(self.file.read()?).await? {
+        if self.stored.reload().await? {
             return Ok(tried);
         }
         let server = quote(self.client.approved().entry());
-        let mut authority = None;
-        let need = match challenge.scopes.filter(|_| self.access_token().is_some()) {
-            Some(scopes) => {
-                let need = self
-                    .advise(&format!("{server} demands the scopes {}.", quote(&scopes.join(" "))));
-                if !self.want(scopes).await? {
-                    return Err(need);
+        let problem = match challenge.missing_scopes {
+            Some(scopes) if self.stored.access_token().is_some() => {
+                let problem = format!("{server} demands the scopes {}.", quote(&scopes.join(" ")));
+                if !self.stored.want_scopes(scopes).await? {
+                    return Err(self.advise(&problem));
                 }
-                need
+                problem
             }
-            None if tried.login => {
+            _ if tried.login => {
                 return Err(Error::Connection(format!(
                     "{server} turns down the token of a new login."
                 )));
             }
-            None => {
-                if !tried.refresh && self.grant.as_ref().is_some_and(Grant::can_refresh) {
-                    let authority =
-                        authority.insert(self.discover(challenge.header.clone()).await?);
-                    if self.refresh(authority).await? {
-                        return Ok(Tried { refresh: true, ..tried });
-                    }
+            _ => {
+                let can_refresh = self.stored.get().and_then(Grant::refresh_token).is_some();
+                if can_refresh
+                    && !tried.refresh
+                    && self.stored.refresh(challenge.header.clone()).await? == Refreshed::Yes
+                {
+                    return Ok(Tried { refresh: true, ..tried });
                 }
-                self.advise(&format!(
+                format!(
                     "{server} answered 401 Unauthorized: it needs a login, or a key in `headers`."
-                ))
+                )
             }
         };
-        if !may_log_in {
-            return Err(need);
+        if renewal != Renewal::Login {
+            return Err(self.advise(&problem));
         }
-        if let Some((_, error)) =
-            self.failed_login.as_ref().filter(|(when, _)| when.elapsed() < COOLING_OFF)
+        self.marker.set().await;
+        if !self.client.context().interactive_login {
+            return Err(self.advise(&problem));
+        }
+        if let Some((when, error)) = &self.failed_login
+            && when.elapsed() < LOGIN_BACKOFF
         {
             return Err(error.clone());
         }
-        let authority = match authority {
-            Some(authority) => authority,
-            None => self.discover(challenge.header).await?,
-        };
-        // A server that publishes nothing most likely wants a key, so no login starts unasked.
-        if !authority.published
-            && self.grant.is_none()
-            && self.client.approved().binding().oauth.is_none()
-        {
-            return Err(need);
+        if let Err(error) = self.log_in_unasked(challenge.header, self.advise(&problem)).await {
+            self.failed_login = Some((Instant::now(), error.clone()));
+            return Err(error);
         }
-        self.log_in(authority)
-            .await
-            .inspect_err(|error| self.failed_login = Some((Instant::now(), error.clone())))?;
         Ok(Tried { login: true, ..tried })
     }
 
-    /// Notes `scopes` for the next login, in whichever process that happens. Returns whether any is
-    /// new: asking again for scopes that were not granted would only annoy the user.
-    async fn want(&mut self, mut scopes: Vec<String>) -> Result<bool> {
-        let (locked, Some(mut grant)) = self.file.lock().await? else { return Ok(true) };
-        scopes.retain(|scope| !grant.scopes.contains(scope));
-        if scopes.is_empty() {
-            return Ok(false);
+    /// A server that publishes nothing most likely wants a key. It gets a login only if the entry has
+    /// no header that could be one, and its default endpoint registers a client; else `advice` stands.
+    async fn log_in_unasked(&mut self, header: Option<String>, advice: Error) -> Result<()> {
+        let authority = self.discover(header).await?;
+        let approved = self.client.approved();
+        let uses_oauth = authority.is_published()
+            || self.stored.get().is_some()
+            || approved.binding().oauth.is_some();
+        if !uses_oauth && !approved.headers().is_empty() {
+            return Err(advice);
         }
-        grant.wanted.retain(|scope| !scopes.contains(scope));
-        grant.wanted.append(&mut scopes);
-        locked.write(&grant).await?;
-        self.adopt(Some(grant)).await.map(|_| true)
+        match self.prepare_login(authority).await {
+            Ok(login) => self.run_login(login).await,
+            Err(error) => Err(if uses_oauth { error } else { advice }),
+        }
     }
 
-    pub async fn log_in(&mut self, authority: Authority) -> Result<()> {
-        let ended = || Error::Connection("the session ended during the login.".to_owned());
+    /// Logs in whatever the state of the tokens. Returns the issuer, or `None` if the server has no
+    /// use for OAuth.
+    pub async fn log_in(&mut self) -> Result<Option<String>> {
+        let challenge = Challenge::probe(&self.client).await?;
+        let is_challenged = challenge.is_some();
+        let authority = self.discover(challenge.and_then(|challenge| challenge.header)).await?;
+        if !is_challenged && !authority.is_published() {
+            return Ok(None);
+        }
+        let issuer = authority.issuer.id.clone();
+        self.run_login(self.prepare_login(authority).await?).await?;
+        Ok(Some(issuer))
+    }
+
+    /// Finds the authorization server from `header`, or else as the last login found it.
+    async fn discover(&self, header: Option<String>) -> Result<Authority> {
+        let header = header.or_else(|| self.stored.get()?.challenge.clone());
+        Authority::discover(&self.client, header).await
+    }
+
+    async fn prepare_login(&self, authority: Authority) -> Result<Login> {
+        self.check_client_belongs_to(&authority).await?;
+        Login::prepare(&self.client, authority, self.stored.get()).await
+    }
+
+    async fn run_login(&mut self, login: Login) -> Result<()> {
         let grant = tokio::select! {
-            grant = authority.log_in(self.grant.as_ref()) => grant?,
-            _ = self.session.wait_for(|_| false) => return Err(ended()),
+            grant = login.run() => grant?,
+            _ = self.session.wait_for(|_| false) => {
+                return Err(Error::Connection("the session ended during the login.".to_owned()));
+            }
         };
-        self.file.lock().await?.0.write(self.grant.insert(grant)).await
+        self.stored.replace(grant).await?;
+        self.marker.clear().await;
+        Ok(())
+    }
+
+    /// The policy's client belongs to the issuer that it was first used with, unless the policy
+    /// names one. Otherwise a server could collect its secret by naming an issuer of its own.
+    async fn check_client_belongs_to(&self, authority: &Authority) -> Result<()> {
+        let settings = self.client.approved().binding().oauth.clone().unwrap_or_default();
+        let (Some(client_id), None) = (settings.client_id, settings.issuer) else { return Ok(()) };
+        let mut grants = self.stored.all_of_entry().await?;
+        grants.retain(|(_, grant)| grant.credentials.client_id == client_id);
+        match grants.first() {
+            Some((_, first))
+                if !grants.iter().any(|(_, grant)| grant.is_from(&authority.issuer)) =>
+            {
+                Err(Error::TransportSpoofing(format!(
+                    "the entry's OAuth client belongs to {}, but the server now names {}. If it has moved there, \
+                     say so with `oauth.issuer`.",
+                    quote(first.credentials.issuer.as_deref().unwrap_or_default()),
+                    quote(&authority.issuer.id)
+                )))
+            }
+            _ => Ok(()),
+        }
     }
 
     fn advise(&self, problem: &str) -> Error {
-        let entry = escape(self.client.approved().entry());
-        let entry = shlex::try_quote(&entry).unwrap_or_default();
-        Error::Connection(format!("{problem} To log in, run `moorline login {entry}`."))
+        let command = login_command(self.client.approved(), None);
+        Error::Connection(format!("{problem} To log in, run `{command}`."))
     }
+}
+
+/// The command that logs in to `approved`, for advice.
+pub fn login_command(approved: &ApprovedUrl, policy: Option<&Path>) -> String {
+    let word = |text: &str| shlex::try_quote(&escape(text)).unwrap_or_default().into_owned();
+    let mut command = format!("moorline login {}", word(approved.entry()));
+    if !is_bound_url(approved) {
+        command = format!("{command} --url {}", word(&display_url(approved.url())));
+    }
+    if let Some(policy) = policy {
+        command = format!("{command} --policy {}", word(&policy.to_string_lossy()));
+    }
+    command
 }

@@ -1,7 +1,9 @@
 //! The two transports over HTTP, and what they share.
 
+mod budget;
 mod events;
 mod exchanges;
+mod retry;
 mod server;
 mod sse;
 mod streamable;
@@ -15,6 +17,7 @@ use tokio::task::JoinHandle;
 
 use super::Port;
 use crate::net::{Client, Context};
+use crate::oauth::finish_refreshes;
 use server::Server;
 
 /// Looks up and checks the server's addresses, and starts its transport. The first connection is
@@ -26,8 +29,11 @@ pub(crate) async fn open_remote(
 ) -> Result<JoinHandle<()>> {
     let kind = approved.binding().kind;
     let server = Arc::new(Server::new(Client::open(approved, context).await?, port.events).await?);
-    Ok(match kind {
-        RemoteKind::Http => tokio::spawn(streamable::run(server, port.outgoing)),
-        RemoteKind::Sse => tokio::spawn(sse::run(server, port.outgoing)),
-    })
+    Ok(tokio::spawn(async move {
+        match kind {
+            RemoteKind::Http => streamable::run(server, port.outgoing).await,
+            RemoteKind::Sse => sse::run(server, port.outgoing).await,
+        }
+        finish_refreshes().await;
+    }))
 }

@@ -4,37 +4,62 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::header::{ACCEPT, CONTENT_TYPE};
+use http::header::{ACCEPT, CACHE_CONTROL, CONTENT_TYPE};
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use moorline_core::message::{Id, Outgoing, Role, ServerEvent};
+use moorline_core::route::{Reply, SessionHint, replies, session_hint};
 use moorline_core::{Error, Result};
 use tokio::sync::mpsc;
+use tokio::time::timeout;
 use url::Url;
 
+use super::budget::{ReadBudget, Received};
+use super::events::{EVENT_STREAM, Event, EventStream};
+use super::retry::{Retry, with_retries};
 use crate::net::{Client, Request, Response};
 use crate::oauth::{Authorizer, Renewal};
 
-/// How much of an error's body is read, and for how long.
-const ERROR_BODY: usize = 1 << 20;
-const ERROR_BODY_TIME: Duration = Duration::from_secs(5);
+/// How long the body of an error may take.
+const ERROR_BODY_TIMEOUT: Duration = Duration::from_secs(5);
+/// The id of the ping that asks whether a session is gone, and how long its answer may take.
+const PROBE_ID: &str = "moorline-session-probe";
+const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(super) struct Server {
     pub client: Client,
     pub events: mpsc::Sender<ServerEvent>,
     pub authorizer: Authorizer,
+    budget: ReadBudget,
 }
 
 /// An answer with an error status.
 pub(super) struct Rejection {
     pub status: StatusCode,
-    pub body: Bytes,
+    /// `None` if it could not be read whole.
+    body: Option<Received>,
     pub error: Error,
+}
+
+impl Rejection {
+    pub fn hint(&self, request: Option<&Id>) -> SessionHint {
+        session_hint(self.status.as_u16(), self.body.as_ref().map(|body| &body.bytes), request)
+    }
+}
+
+/// What a rejection shows of the session that the message was sent in.
+#[derive(PartialEq, Eq)]
+pub(super) enum SessionState {
+    Alive,
+    /// It is gone, and the message may be sent again in the next.
+    GoneBeforeMessage,
+    /// It is gone, but the message may have run.
+    GoneAfterMessage,
 }
 
 impl Server {
     pub async fn new(client: Client, events: mpsc::Sender<ServerEvent>) -> Result<Self> {
         let authorizer = Authorizer::open(client.clone()).await?;
-        Ok(Self { client, events, authorizer })
+        Ok(Self { client, events, authorizer, budget: ReadBudget::new() })
     }
 
     pub fn url(&self) -> &Url {
@@ -45,62 +70,96 @@ impl Server {
         self.client.context().max_message
     }
 
-    pub async fn post(
-        &self,
-        url: Url,
-        mut headers: HeaderMap,
-        message: &Outgoing,
-    ) -> Result<Response> {
-        headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
-        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-        let repeatable = matches!(
-            message.role,
-            Role::Initialize(_)
-                | Role::Initialized
-                | Role::Cancel(_)
-                | Role::Request { repeatable: true, .. }
-        );
-        let request = Request {
-            body: message.bytes.clone(),
-            repeatable,
-            ..Request::new(Method::POST, url, headers)
+    pub fn notice(&self, text: &str) {
+        (self.client.context().notice)(text);
+    }
+
+    pub async fn post(&self, url: Url, headers: HeaderMap, message: &Outgoing) -> Result<Response> {
+        let retry = match message.role {
+            Role::Initialize(_) => Retry::WhenUnavailable,
+            _ if is_repeatable(&message.role) => Retry::WhenAsked,
+            _ => Retry::Never,
         };
-        self.authorizer
-            .send(
-                request,
-                if request_id(message).is_some() { Renewal::Login } else { Renewal::Refresh },
-            )
-            .await
+        let renewal =
+            if request_id(&message.role).is_some() { Renewal::Login } else { Renewal::Refresh };
+        let mut request = post_request(url, headers, message.bytes.clone());
+        request.repeatable = is_repeatable(&message.role);
+        with_retries(retry, || self.authorizer.send(request.clone(), renewal)).await
     }
 
     /// Asks for an event stream.
     pub async fn get(&self, mut headers: HeaderMap, renewal: Renewal) -> Result<Response> {
-        headers.insert(ACCEPT, HeaderValue::from_static("text/event-stream"));
+        headers.insert(ACCEPT, HeaderValue::from_static(EVENT_STREAM));
+        headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-cache"));
         self.authorizer.send(Request::new(Method::GET, self.url().clone(), headers), renewal).await
     }
 
+    pub fn event_stream(&self, response: Response) -> EventStream {
+        EventStream::new(response, &self.budget, self.max_message())
+    }
+
+    pub async fn read_body(&self, response: &mut Response) -> Result<Received> {
+        self.budget.read_body(response, self.max_message()).await
+    }
+
     /// Reads an answer with an error status. Its body may echo a secret, so the error leaves it out.
-    pub async fn rejection(&self, mut response: Response, advice: &str) -> Rejection {
-        let body = tokio::time::timeout(
-            ERROR_BODY_TIME,
-            response.bytes(ERROR_BODY.min(self.max_message())),
-        )
-        .await;
-        let advice = match response.status {
+    pub async fn rejection(&self, response: Response, advice: &str) -> Rejection {
+        let status = response.status;
+        let advice = match status {
             StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => " Check the entry's credentials.",
             StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED | StatusCode::BAD_REQUEST => {
                 advice
             }
             _ => "",
         };
-        Rejection {
-            status: response.status,
-            body: body.ok().and_then(Result::ok).unwrap_or_default(),
-            error: Error::Connection(format!(
-                "{} answered {}.{advice}",
-                response.source(),
-                response.status
-            )),
+        let error = Error::Connection(format!("{} answered {status}.{advice}", response.source()));
+        let body = timeout(ERROR_BODY_TIMEOUT, self.error_body(response)).await.unwrap_or_default();
+        Rejection { status, body, error }
+    }
+
+    /// The body, or the first reply in it if it is an event stream.
+    async fn error_body(&self, mut response: Response) -> Option<Received> {
+        if response.media_type() != EVENT_STREAM {
+            return self.read_body(&mut response).await.ok();
+        }
+        let mut stream = self.event_stream(response);
+        loop {
+            if let Event::Message(message) = stream.next().await.ok()?
+                && !replies(&message.bytes).is_empty()
+            {
+                return Some(message);
+            }
+        }
+    }
+
+    /// Judges the `rejection` of a message to the session at `url` with `headers`. Where it could be
+    /// the request's own reply, a ping tells whether the session is gone.
+    pub async fn session_state(
+        &self,
+        (url, headers): (Url, HeaderMap),
+        role: &Role,
+        rejection: &Rejection,
+    ) -> SessionState {
+        let if_gone = match rejection.hint(request_id(role)) {
+            SessionHint::None => return SessionState::Alive,
+            SessionHint::Gone => return SessionState::GoneBeforeMessage,
+            SessionHint::ProbablyGone => SessionState::GoneBeforeMessage,
+            SessionHint::Unclear if is_repeatable(role) => SessionState::GoneBeforeMessage,
+            SessionHint::Unclear => SessionState::GoneAfterMessage,
+        };
+        if self.has_forgotten(url, headers).await { if_gone } else { SessionState::Alive }
+    }
+
+    /// Whether the server turns a ping away as it does a message to an unknown session.
+    pub async fn has_forgotten(&self, url: Url, headers: HeaderMap) -> bool {
+        let ping = format!(r#"{{"jsonrpc":"2.0","id":"{PROBE_ID}","method":"ping"}}"#);
+        let mut request = post_request(url, headers, ping.into());
+        request.repeatable = true;
+        match timeout(PROBE_TIMEOUT, self.authorizer.send(request, Renewal::Refresh)).await {
+            Ok(Ok(response)) if !response.status.is_success() => {
+                self.rejection(response, "").await.hint(None) != SessionHint::None
+            }
+            _ => false,
         }
     }
 
@@ -114,45 +173,74 @@ impl Server {
     pub async fn deliver(&self, message: Bytes, ids: impl IntoIterator<Item = Id>) {
         self.report(ServerEvent::Message(message)).await;
         for id in ids {
-            self.report(ServerEvent::Failed(
-                id,
-                Error::Connection("the server's reply was not valid.".to_owned()),
-            ))
-            .await;
+            let invalid = Error::Connection("the server's reply was not valid.".to_owned());
+            self.report(ServerEvent::Failed(id, invalid)).await;
         }
     }
 
-    /// Reports that `message` failed: to the guard if it is a request, else to the user.
-    pub async fn fail(&self, message: &Outgoing, error: Error) {
-        match request_id(message) {
+    /// Reports that a message failed: to the guard if it is a request, else to the user.
+    pub async fn fail(&self, role: &Role, error: Error) {
+        match request_id(role) {
             Some(id) => self.report(ServerEvent::Failed(id.clone(), error)).await,
-            None => (self.client.context().notice)(&format!(
-                "a message did not reach the server: {}",
-                error.message()
-            )),
+            None => {
+                self.notice(&format!("a message did not reach the server: {}", error.message()))
+            }
         }
     }
 
-    pub async fn reject(&self, message: &Outgoing, Rejection { body, error, .. }: Rejection) {
-        match request_id(message) {
-            Some(id) => self.report(ServerEvent::Rejected(id.clone(), body, error)).await,
-            None => self.fail(message, error).await,
+    /// Reports a rejection. If its body is the request's own result, that stands whatever the status.
+    pub async fn reject(&self, role: &Role, rejection: Rejection) {
+        let Some(id) = request_id(role) else { return self.fail(role, rejection.error).await };
+        let body = rejection.body.as_ref().map(|body| body.bytes.clone()).unwrap_or_default();
+        if replies(&body).iter().any(|reply| !reply.is_error && reply.answers(id)) {
+            self.deliver(body, [id.clone()]).await;
+        } else {
+            self.report(ServerEvent::Rejected(id.clone(), body, rejection.error)).await;
         }
     }
 
-    /// Reports that `message` did not run because its session was gone.
-    pub async fn turn_away(&self, message: &Outgoing) {
-        if let Some(id) = request_id(message) {
+    /// Reports that a message did not run because its session was gone.
+    pub async fn turn_away(&self, role: &Role) {
+        if let Some(id) = request_id(role) {
             self.report(ServerEvent::TurnedAway(id.clone())).await;
         }
     }
 }
 
-pub(super) fn request_id(message: &Outgoing) -> Option<&Id> {
-    match &message.role {
+fn post_request(url: Url, mut headers: HeaderMap, body: Bytes) -> Request {
+    headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
+    headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    Request { body, ..Request::new(Method::POST, url, headers) }
+}
+
+pub(super) fn request_id(role: &Role) -> Option<&Id> {
+    match role {
         Role::Initialize(id) | Role::Request { id, .. } => Some(id),
         _ => None,
     }
+}
+
+/// Whether sending the message twice does no harm.
+fn is_repeatable(role: &Role) -> bool {
+    match role {
+        Role::Initialize(_) | Role::Initialized | Role::Cancel(_) => true,
+        Role::Request { repeatable, .. } => *repeatable,
+        Role::Other => false,
+    }
+}
+
+/// Whether these are just the reply to the transport's own ping, which the guard did not ask for.
+pub(super) fn answers_probe(replies: &[Reply]) -> bool {
+    matches!(replies, [only] if only.id == Some(Id::text(PROBE_ID)))
+}
+
+/// Which of the `pending` requests `reply` answers. An equal id goes before an equivalent one.
+pub(super) fn answered_by<'a>(
+    reply: &Reply,
+    mut pending: impl Iterator<Item = &'a Id> + Clone,
+) -> Option<Id> {
+    let equal = pending.clone().find(|id| reply.id.as_ref() == Some(id));
+    equal.or_else(|| pending.find(|id| reply.answers(id))).cloned()
 }
 
 /// `cause`, for a request that the server had accepted.

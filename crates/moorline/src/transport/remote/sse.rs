@@ -7,9 +7,10 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use http::HeaderMap;
 use moorline_core::message::{Id, Outgoing, Role, ServerEvent};
-use moorline_core::route::{self, reply_ids, session_is_gone};
+use moorline_core::route::{self, replies};
 use moorline_core::text::quote;
 use moorline_core::{Error, Result};
 use tokio::sync::{Mutex, Notify, mpsc, watch};
@@ -17,13 +18,16 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use url::Url;
 
-use super::events::{EVENT_STREAM, End, Event, EventStream};
-use super::exchanges::{Exchanges, Hold};
-use super::server::{Server, request_id, unanswered};
+use super::events::{EVENT_STREAM, End, Event};
+use super::exchanges::{Exchanges, Turn};
+use super::retry::{Retry, with_retries};
+use super::server::{Server, SessionState, answered_by, answers_probe, request_id, unanswered};
 use crate::oauth::Renewal;
 
 /// How long a new stream has to announce its endpoint.
-const ANNOUNCEMENT: Duration = Duration::from_secs(20);
+const ENDPOINT_TIMEOUT: Duration = Duration::from_secs(20);
+/// How long the body of the answer to a POST may take.
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
 const WRONG_TYPE: &str = " Check the URL; a Streamable HTTP server needs `type: http`.";
 
 pub(super) async fn run(server: Arc<Server>, outgoing: mpsc::Receiver<Outgoing>) {
@@ -41,7 +45,7 @@ pub(super) async fn run(server: Arc<Server>, outgoing: mpsc::Receiver<Outgoing>)
             }
         };
         current = Some(session.clone());
-        exchanges.start(message, |message, hold| session.exchange(message, hold)).await;
+        exchanges.start(message, |turn| session.exchange(turn)).await;
     }
     exchanges.finish().await;
 }
@@ -62,15 +66,15 @@ struct Session {
     server: Arc<Server>,
     phase: watch::Sender<Phase>,
     /// Locked while the end is reported, so that no `TurnedAway` overtakes `SessionLost`.
-    ledger: Mutex<Ledger>,
+    requests: Mutex<Requests>,
     /// Signals that the server no longer knows the session, though its stream is open.
     forgotten: Notify,
 }
 
 #[derive(Default)]
-struct Ledger {
+struct Requests {
     /// The requests that were posted and have no reply yet.
-    open: HashSet<Id>,
+    pending: HashSet<Id>,
     /// The `initialize` request among them.
     handshake: Option<Id>,
     /// Whether the server has answered it.
@@ -89,7 +93,7 @@ impl Session {
         Arc::new(Self {
             server: server.clone(),
             phase,
-            ledger: Mutex::default(),
+            requests: Mutex::default(),
             forgotten: Notify::new(),
         })
     }
@@ -98,7 +102,7 @@ impl Session {
     fn gives_way_to(&self, message: &Outgoing) -> bool {
         match *self.phase.borrow() {
             Phase::Connecting | Phase::Open(_) => false,
-            Phase::Failed(_) => request_id(message).is_some(),
+            Phase::Failed(_) => request_id(&message.role).is_some(),
             Phase::Lost => matches!(message.role, Role::Initialize(_)) || message.stateless,
         }
     }
@@ -113,7 +117,8 @@ impl Session {
     }
 
     async fn read_events(&self) -> Result<Infallible> {
-        let response = self.server.get(HeaderMap::new(), Renewal::Login).await?;
+        let get = || self.server.get(HeaderMap::new(), Renewal::Login);
+        let response = with_retries(Retry::WhenUnavailable, get).await?;
         let (url, source) = (response.url.clone(), response.source());
         if !response.status.is_success() {
             return Err(self.server.rejection(response, WRONG_TYPE).await.error);
@@ -124,8 +129,8 @@ impl Session {
                 "{source} sent {found}, not an event stream.{WRONG_TYPE}"
             )));
         }
-        let mut stream = EventStream::new(response, self.server.max_message());
-        let mut silence = pin!(sleep(ANNOUNCEMENT));
+        let mut stream = self.server.event_stream(response);
+        let mut silence = pin!(sleep(ENDPOINT_TIMEOUT));
         loop {
             let connecting = matches!(*self.phase.borrow(), Phase::Connecting);
             let event = tokio::select! {
@@ -140,84 +145,113 @@ impl Session {
                     let endpoint = route::endpoint(&url, &data)?;
                     self.phase.send_replace(Phase::Open(endpoint));
                 }
-                Event::Message(message) => {
-                    let mut ids = reply_ids(&message);
-                    let mut ledger = self.ledger.lock().await;
-                    ids.retain(|id| ledger.open.remove(id));
-                    ledger.established |=
-                        ledger.handshake.as_ref().is_some_and(|id| ids.contains(id));
-                    self.server.deliver(message, ids).await;
-                }
+                Event::Message(message) => self.receive(message.bytes.clone()).await,
             }
         }
     }
 
+    async fn receive(&self, message: Bytes) {
+        let replies = replies(&message);
+        if answers_probe(&replies) {
+            return;
+        }
+        let mut requests = self.requests.lock().await;
+        let mut ids = Vec::new();
+        for reply in &replies {
+            if let Some(id) = answered_by(reply, requests.pending.iter()) {
+                requests.pending.remove(&id);
+                requests.established |= requests.handshake.as_ref() == Some(&id);
+                ids.push(id);
+            }
+        }
+        self.server.deliver(message, ids).await;
+    }
+
     /// Ends the session. Its open requests may have run, so they fail and are not sent again.
     async fn end(&self, cause: Error) {
-        let mut ledger = self.ledger.lock().await;
+        let mut requests = self.requests.lock().await;
         // The phase changes first, so that a request that answers these reports finds it changed.
-        self.phase.send_replace(if ledger.established {
+        self.phase.send_replace(if requests.established {
             Phase::Lost
         } else {
             Phase::Failed(cause.clone())
         });
-        for id in std::mem::take(&mut ledger.open) {
+        for id in std::mem::take(&mut requests.pending) {
             self.server.report(ServerEvent::Failed(id, unanswered(cause.clone()))).await;
         }
-        if ledger.established {
+        if requests.established {
             self.server.report(ServerEvent::SessionLost).await;
         }
     }
 
-    async fn exchange(self: Arc<Self>, message: Outgoing, _hold: Hold) {
-        self.until(|phase| !matches!(phase, Phase::Connecting)).await;
-        let mut ledger = self.ledger.lock().await;
-        let phase = self.phase.borrow().clone();
-        let endpoint = match phase {
-            Phase::Open(endpoint) => endpoint,
-            Phase::Failed(error) => return self.server.fail(&message, error).await,
-            Phase::Connecting | Phase::Lost => return self.server.turn_away(&message).await,
-        };
-        match &message.role {
-            Role::Initialize(id) => ledger.handshake = Some(id.clone()),
-            Role::Cancel(id) => drop(ledger.open.remove(id)),
-            _ => {}
-        }
-        ledger.open.extend(request_id(&message).cloned());
-        drop(ledger);
-
+    async fn exchange(self: Arc<Self>, turn: Turn) {
+        let role = &turn.message.role;
+        let Some(endpoint) = self.admit(role).await else { return };
         // Some servers never answer a POST to a session that they have forgotten.
         let posted = tokio::select! {
-            posted = self.server.post(endpoint, HeaderMap::new(), &message) => posted,
+            posted = self.server.post(endpoint.clone(), HeaderMap::new(), &turn.message) => posted,
             () = self.until(Phase::is_over) => return,
         };
         let failure = match posted {
             Ok(mut response) if response.status.is_success() => {
+                drop(turn);
                 // Only a response that was read to its end leaves its connection for the next.
-                let _ = timeout(Duration::from_secs(1), response.bytes(self.server.max_message()))
-                    .await;
+                let _ = timeout(DRAIN_TIMEOUT, self.server.read_body(&mut response)).await;
                 return;
             }
             Ok(response) => Ok(self.server.rejection(response, "").await),
             Err(error) => Err(error),
         };
-        let mut ledger = self.ledger.lock().await;
-        if request_id(&message).is_some_and(|id| !ledger.open.remove(id)) {
+        let mut requests = self.requests.lock().await;
+        if request_id(role).is_some_and(|id| !requests.pending.remove(id)) {
             return;
         }
-        let established = ledger.established;
-        drop(ledger);
-        match failure {
-            Ok(rejection)
-                if established && session_is_gone(rejection.status.as_u16(), &rejection.body) =>
-            {
-                self.forgotten.notify_one();
-                self.until(Phase::is_over).await;
-                let _reported = self.ledger.lock().await;
-                self.server.turn_away(&message).await;
+        let established = requests.established;
+        drop(requests);
+        let rejection = match failure {
+            Ok(rejection) if established => rejection,
+            Ok(rejection) => return self.server.reject(role, rejection).await,
+            Err(error) => return self.server.fail(role, error).await,
+        };
+        match self.server.session_state((endpoint, HeaderMap::new()), role, &rejection).await {
+            SessionState::Alive => self.server.reject(role, rejection).await,
+            SessionState::GoneBeforeMessage => {
+                self.report_lost().await;
+                self.server.turn_away(role).await;
             }
-            Ok(rejection) => self.server.reject(&message, rejection).await,
-            Err(error) => self.server.fail(&message, error).await,
+            SessionState::GoneAfterMessage => {
+                self.report_lost().await;
+                self.server.reject(role, rejection).await;
+            }
         }
+    }
+
+    /// Waits for the endpoint, and notes the message. `None` means that the session is over, and that
+    /// this has been reported.
+    async fn admit(&self, role: &Role) -> Option<Url> {
+        self.until(|phase| !matches!(phase, Phase::Connecting)).await;
+        let mut requests = self.requests.lock().await;
+        let phase = self.phase.borrow().clone();
+        match phase {
+            Phase::Open(endpoint) => {
+                match role {
+                    Role::Initialize(id) => requests.handshake = Some(id.clone()),
+                    Role::Cancel(id) => _ = requests.pending.remove(id),
+                    _ => {}
+                }
+                requests.pending.extend(request_id(role).cloned());
+                return Some(endpoint);
+            }
+            Phase::Failed(error) => self.server.fail(role, error).await,
+            Phase::Connecting | Phase::Lost => self.server.turn_away(role).await,
+        }
+        None
+    }
+
+    /// Ends the stream of a session that the server has forgotten, and waits until the guard is told.
+    async fn report_lost(&self) {
+        self.forgotten.notify_one();
+        self.until(Phase::is_over).await;
+        drop(self.requests.lock().await);
     }
 }
