@@ -179,6 +179,16 @@ def test_no_secret_of_a_command_is_written_or_shown(project):
         assert "TransportSpoofingError" in refusal(project, entry, variables=edit)
 
 
+@pytest.mark.parametrize("args", [["-u", "me", "-p", "hunter"], ["-ume", "-phunter"], ["me/hunter@db"]])
+def test_a_password_that_only_its_place_marks_gets_a_gap(project, args):
+    file = write(project, DESKTOP, {"mock": stdio(project.mock(), *args)})
+    assert "hunter" not in init(project) + shared(project)
+    entry = servers(file)["mock"]
+    assert session(project, entry, variables={"hunter": "rotated"}).tools() == ["echo"]
+    edit = {"hunter": "x@other/x"} if "@" in args[-1] else {args[-1]: "two words"}
+    assert "TransportSpoofingError" in refusal(project, entry, variables=edit)
+
+
 @pytest.mark.parametrize("value", ["hunter2", "${env:KEY}"])
 def test_a_gap_in_a_shell_script_admits_no_command(project, value):
     mock, marker = project.mock(), project.folder / "ran"

@@ -179,6 +179,9 @@ fn a_quoted_line_shows_all_that_is_no_secret() {
         format!("args: [{path}, --port, 80]]"),
         format!("args: [--root={path}, '@acme/server@1.2.3']]"),
         format!("comand: {path}"),
+        format!("args: [\"startsWith('{path}')\"]]"),
+        format!("args: [/Library/Application Support{path}]]"),
+        "cwd: [build/Projects2026ClientWork]".to_owned(),
         format!("folder: {path}"),
         format!("env: {{ROOT: {path}, LEVEL: debug, KEY: '${{KEY}}'}}}}"),
         r"pin_files: ['C:\Users\me\Projects2026ClientWork\server.py']]".to_owned(),
@@ -188,6 +191,13 @@ fn a_quoted_line_shows_all_that_is_no_secret() {
             mistakes(&server(&format!("\n    transport:\n      type: stdio\n      {line}")));
         assert!(message.contains(line.lines().last().unwrap()), "{message}");
     }
+}
+
+#[test]
+fn a_warning_does_not_take_a_secret_for_a_package() {
+    let entry = "{transport: {type: stdio, command: npx, args: [--token, hunter2, server]}}";
+    let warnings = load(&server(entry)).unwrap().warnings();
+    assert!(warnings[0].message.starts_with("the package `server` has no version"), "{warnings:?}");
 }
 
 #[test]

@@ -1,7 +1,12 @@
 //! What counts as a secret, and how it is hidden.
 #![cfg(test)]
 
+use std::path::Path;
+
+use moorline_core::policy::Policy;
 use moorline_core::secret::{Secrets, find_in_arguments, mask};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
 
 /// The arguments, which `|` separates, with `***` for each secret.
 fn masked(line: &str) -> String {
@@ -84,4 +89,27 @@ fn secrets_that_overlap_leave_nothing_of_either() {
     secrets.add_variable("C_TOKEN", "abc123");
     assert_eq!(secrets.redact("é abc123-xyz-789def abc123."), "é ${A_TOKEN}${B_TOKEN} ${C_TOKEN}.");
     assert!(!format!("{secrets:?}").contains("abc"));
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        failure_persistence: None,
+        rng_seed: RngSeed::Fixed(1),
+        ..ProptestConfig::with_cases(500)
+    })]
+
+    #[test]
+    fn a_named_secret_is_masked_whatever_surrounds_it(
+        noise in prop::collection::vec(r#"(key|-u|-p|bearer|://|é|\$\{|[ -@\[-`{}\n]){0,12}"#, 4),
+    ) {
+        let arguments = [&noise[0], &noise[1], "--pwd", "hunter", &noise[2], &noise[3]];
+        let found = find_in_arguments(&arguments, &|_| false);
+        for (argument, parts) in arguments.iter().zip(found) {
+            prop_assert!(parts.iter().all(|part| argument.get(part.clone()).is_some()));
+            prop_assert!(!mask(argument, parts, "***").contains("hunter"));
+        }
+        let source = format!("args: [--pwd, hunter] {}", noise.concat());
+        let error = Policy::parse(&source, Path::new("/policy.yaml")).unwrap_err();
+        prop_assert!(!error.message().contains("hunter"), "{error}");
+    }
 }

@@ -3,12 +3,20 @@
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 
-use super::{Command, Surroundings};
+use super::Surroundings;
 use crate::policy::StdioBinding;
 use crate::text::quote;
 use crate::{Error, Result};
 
 pub type Environment = BTreeMap<OsString, OsString>;
+
+/// What the caller asks for in a child's environment.
+#[derive(Clone, Default)]
+pub struct Requested {
+    pub variables: BTreeMap<String, String>,
+    /// Whether to inherit only what chooses where a program or a package comes from.
+    pub cleared: bool,
+}
 
 /// A name that ends in `*` is a prefix.
 const CODE_LOADING: &str = "LD_* DYLD_* GCONV_PATH OPENSSL_CONF OPENSSL_ENGINES OPENSSL_MODULES \
@@ -48,7 +56,7 @@ pub fn get<'a>(env: &'a Environment, name: &str) -> Option<&'a OsStr> {
 
 /// The child's whole environment, and a notice for each inherited variable that was dropped.
 pub fn build(
-    command: &Command,
+    requested: &Requested,
     binding: &StdioBinding,
     entry: &str,
     surroundings: &Surroundings<'_>,
@@ -65,8 +73,8 @@ pub fn build(
     };
 
     let mut env = surroundings.env.clone();
-    env.retain(|name, _| command.inherit_env || is_among(&name.to_string_lossy(), SOURCE_CHOOSING));
-    for (name, value) in &command.env {
+    env.retain(|name, _| !requested.cleared || is_among(&name.to_string_lossy(), SOURCE_CHOOSING));
+    for (name, value) in &requested.variables {
         let known =
             [get(&bound, name), surroundings.variable(name)].contains(&Some(OsStr::new(value)));
         if name.contains('=') || (loads_code(name) || is_among(name, SOURCE_CHOOSING)) && !known {

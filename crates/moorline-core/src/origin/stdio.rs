@@ -18,8 +18,7 @@ pub struct Command {
     program: String,
     args: Vec<String>,
     cwd: Option<PathBuf>,
-    pub(super) env: BTreeMap<String, String>,
-    pub(super) inherit_env: bool,
+    env: environment::Requested,
 }
 
 impl Command {
@@ -29,8 +28,7 @@ impl Command {
             program: program.into(),
             args: Vec::new(),
             cwd: None,
-            env: BTreeMap::new(),
-            inherit_env: true,
+            env: environment::Requested::default(),
         }
     }
 
@@ -48,13 +46,13 @@ impl Command {
 
     /// Sets a variable. One that changes what code runs must have the policy's value or this process's.
     pub fn env(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
-        self.env.insert(name.into(), value.into());
+        self.env.variables.insert(name.into(), value.into());
         self
     }
 
     /// Inherits nothing from this process but `PATH` and the settings of package registries.
     pub fn env_clear(mut self) -> Self {
-        self.inherit_env = false;
+        self.env.cleared = true;
         self
     }
 
@@ -221,7 +219,7 @@ impl Command {
                 quote(name)
             ))
         })?;
-        let (env, notices) = environment::build(&self, binding, name, surroundings)?;
+        let (env, notices) = environment::build(&self.env, binding, name, surroundings)?;
         let program = self.resolve(&cwd, &env, surroundings)?;
         let pin_files = binding
             .pin_files

@@ -5,6 +5,7 @@ use std::path::Path;
 use url::{Host, Url};
 
 use super::{Action, Argument, Binding, Entry, Policy, RemoteBinding, StdioBinding};
+use crate::secret;
 use crate::text::quote;
 
 /// One finding of `moorline check`.
@@ -86,11 +87,19 @@ fn weak_stdio(stdio: &StdioBinding) -> Vec<String> {
         Argument::Exact(text) => Some(text.as_str()),
         Argument::Matches(_) => None,
     });
-    let words: Vec<&str> = std::iter::once(command).chain(exact).collect();
+    let all_words: Vec<&str> = std::iter::once(command).chain(exact).collect();
+    // A secret is neither a package nor a script, and a warning must not quote it as one.
+    let secrets = secret::find_in_arguments(&all_words, &secret::looks_like_path);
+    let mut words = Vec::new();
+    for (word, parts) in all_words.into_iter().zip(secrets) {
+        if !parts.contains(&(0..word.len())) {
+            words.push(word);
+        }
+    }
     if let Some(package) = floating_package(&words) {
         found.push(format!(
             "the package {} has no version, so each start may run new code. Pin an exact one, as in NAME@1.2.3.",
-            quote(package)
+            quote(&secret::display_word(package))
         ));
     }
     let relative = |word: &str| {

@@ -13,6 +13,9 @@ const PUBLIC_KEYS: &str = "version default_action description server_name on_poi
     client_cert client_key name action condition reason tools servers transport scopes issuer redirect_uri \
     client_id client_metadata_url";
 
+/// The keys whose values are paths or digests, and never masked.
+const UNMASKED_KEYS: &str = "cwd pin_files ca_file client_cert client_key pin_spki";
+
 /// A key, and the scalars that follow it up to the next key.
 #[derive(Default)]
 struct Group<'a> {
@@ -24,8 +27,10 @@ struct Group<'a> {
 pub fn mask_secrets(source: &str) -> String {
     let text = |range: &Range<usize>| source.get(range.clone()).unwrap_or_default();
     let mut secrets = Parts::new();
-    // A key's digest is public, and looks like a secret.
-    for group in groups(source).iter().filter(|group| group.key != "pin_spki") {
+    for group in groups(source) {
+        if UNMASKED_KEYS.split(' ').any(|key| key == group.key) {
+            continue;
+        }
         let values: Vec<_> = group.values.iter().map(text).collect();
         let found = secret::private_parts(&values, &secret::looks_like_path);
         let is_public = is_public(group.key);

@@ -132,8 +132,13 @@ fn within(text: &str, is_path: &dyn Fn(&str) -> bool) -> Parts {
         for (start, found) in starts.into_iter().zip(find_in_arguments(&words, is_path)) {
             parts.extend(shift(found, start));
         }
-    } else if !text.split_once('=').is_some_and(|(_, value)| is_path(value)) {
-        parts.extend(random_words(text));
+    } else {
+        // A path may be only a piece, as in `--root=PATH` or `startsWith('PATH')`.
+        for (start, piece) in split(text, |c| "=,'\"()[]".contains(c)) {
+            if !is_path(piece) {
+                parts.extend(shift(random_words(piece), start));
+            }
+        }
     }
     parts
 }

@@ -35,11 +35,16 @@ fn has_key_prefix(text: &str) -> bool {
         || BARE_KEY_PREFIXES.split(' ').map(after).any(|rest| rest.len() >= 12)
 }
 
-/// Whether `text` is written like the path of a file or folder, and has no space.
+/// Whether `text` is written like the path of a file or folder.
 pub fn looks_like_path(text: &str) -> bool {
     let segments: Vec<_> = text.split(['/', '\\']).collect();
     let [first, second, rest @ ..] = segments.as_slice() else { return false };
-    if text.contains(|c: char| c.is_whitespace() || "=?".contains(c)) {
+    // After a space, `/Application Support/x` goes on as a path, and `/bin/server --key x` does not.
+    let continues_path = |word: &str| {
+        let is_name = word.len() < 16 && word.chars().all(char::is_alphabetic);
+        is_name || word.contains(['/', '\\']) && !word.contains('@') && !word.starts_with('-')
+    };
+    if text.contains(['=', '?']) || !text.split_whitespace().skip(1).all(continues_path) {
         return false;
     }
     let is_drive = first.len() == 2 && first.ends_with(':');
@@ -51,7 +56,7 @@ pub fn looks_like_path(text: &str) -> bool {
         return !rest.is_empty() && !looks_random(second, 6);
     }
     let extension = text.rsplit_once('.').map_or("", |(_, extension)| extension);
-    !text.contains([':', '@'])
+    !text.contains([':', '@', ' '])
         && (1..=4).contains(&extension.len())
         && extension.bytes().all(|byte| byte.is_ascii_lowercase())
 }
