@@ -128,6 +128,15 @@ def test_tokens_are_found_and_refreshed_without_a_login(project, released, name)
     assert released.issuer.logins == [] and len(released.issuer.refreshes()) == 1
 
 
+def test_urls_that_are_logged_alike_no_longer_share_their_tokens(project, released):
+    assert project.session(*released.open_policy, "keyed").tools() == ["where"]
+    other_key, policy = KEY.replace("sample", "second"), project.folder / "open.yaml"
+    policy.write_text(policy.read_text().replace(KEY, other_key))
+    assert "moorline login" in project.cli("tools", *released.open_policy, "keyed").stderr
+    sent = [seen for seen in released.server.seen if other_key in seen.path]
+    assert sent and not any("Authorization" in seen.headers for seen in sent)
+
+
 def test_a_logout_finds_the_tokens(project, released):
     before = len(list(project.state.glob("oauth/*/*.json")))
     assert project.cli("logout", *released.open_policy, "keyed").returncode == 0
