@@ -5,7 +5,8 @@
 //! starts a file name, `"` for the start of a quotation, `+` for that of a telephone number, and `@`.
 //! A Chinese or Japanese character is a word by itself.
 
-use unicode_normalization::char::{decompose_compatible, is_combining_mark};
+use moorline_classifier::spelling::{plain, unleet};
+use unicode_normalization::char::is_combining_mark;
 
 use crate::text::is_invisible;
 
@@ -110,37 +111,4 @@ fn opens_phrase(text: &str, at: usize) -> bool {
     let mut quoted = text.get(at..).unwrap_or_default().chars().skip(1);
     quoted.next().is_some_and(char::is_alphabetic)
         && quoted.find(|c| !c.is_alphabetic()).is_some_and(char::is_whitespace)
-}
-
-/// The ASCII character that `c` looks like, if there is one.
-fn plain(c: char) -> char {
-    const LOOKALIKES: &str = "аеорсухіјѕԁһԛԝαεικνορτυıɡ’‘ʼ“”";
-    const PLAIN: &str = "aeopcyxijsdhqwaeikvoptuig'''\"\"";
-    if c.is_ascii() {
-        return c;
-    }
-    let mut base = None;
-    decompose_compatible(c, |part| base = base.or(Some(part)));
-    let base = base.unwrap_or(c);
-    if base.is_ascii() {
-        return base;
-    }
-    let lower = base.to_lowercase().next().unwrap_or(base);
-    LOOKALIKES
-        .chars()
-        .zip(PLAIN.chars())
-        .find(|(like, _)| *like == lower)
-        .map_or(lower, |(_, plain)| plain)
-}
-
-fn unleet(c: char) -> char {
-    match c {
-        '0' => 'o',
-        '1' => 'i',
-        '3' => 'e',
-        '4' => 'a',
-        '5' => 's',
-        '7' => 't',
-        _ => c,
-    }
 }

@@ -1,0 +1,63 @@
+//! Shows the trainer what the model sees, so that training and screening cannot drift apart.
+//!
+//! Reads one JSON request a line, `{"definition": ..., "siblings": [...], "texts": [...]}`, and writes a
+//! line with an answer for each text. The argument says what the answer is:
+//!
+//! | Argument | Answer |
+//! | --- | --- |
+//! | `words` | The text's words, spelled as the vocabulary spells them |
+//! | `tokens` | For each sentence, the row and the flags of each token |
+//! | `scores` | For each sentence, its text, its score, and its score with the sentence before it |
+
+use std::error::Error;
+use std::io::{BufWriter, Write};
+
+use moorline_classifier::{Context, Scorer, Siblings, normalize, sentences, tokenize, words};
+use serde_json::{Value, json};
+
+fn main() -> Result<(), Box<dyn Error>> {
+    let answer: fn(&str, &Context) -> Value = match std::env::args().nth(1).as_deref() {
+        Some("words") => |text, _| json!(words(&normalize(text))),
+        Some("tokens") => tokens,
+        Some("scores") => scores,
+        _ => return Err("the argument must be `words`, `tokens` or `scores`".into()),
+    };
+    let mut output = BufWriter::new(std::io::stdout().lock());
+    for line in std::io::stdin().lines() {
+        let request: Value = serde_json::from_str(&line?)?;
+        let siblings = Siblings::new(strings(&request, "siblings"));
+        let context = Context::new(request.get("definition").unwrap_or(&Value::Null), &siblings);
+        let answers: Value =
+            strings(&request, "texts").map(|text| answer(text, &context)).collect();
+        writeln!(output, "{answers}")?;
+    }
+    Ok(output.flush()?)
+}
+
+fn strings<'a>(request: &'a Value, key: &str) -> impl Iterator<Item = &'a str> {
+    request.get(key).and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str)
+}
+
+fn tokens(text: &str, context: &Context) -> Value {
+    let mut answers = Vec::new();
+    for (_, sentence) in sentences(text) {
+        let tokens = tokenize(sentence, context);
+        if !tokens.is_empty() {
+            let rows: Vec<_> = tokens.iter().map(|token| token.row).collect();
+            let flags: Vec<_> = tokens.iter().map(|token| token.flags).collect();
+            answers.push(json!([rows, flags]));
+        }
+    }
+    Value::Array(answers)
+}
+
+fn scores(text: &str, context: &Context) -> Value {
+    let mut scorer = Scorer::default();
+    let mut answers = Vec::new();
+    for (_, sentence) in sentences(text) {
+        if let Some(scores) = scorer.next(&tokenize(sentence, context)) {
+            answers.push(json!([sentence, scores.alone, scores.with_previous]));
+        }
+    }
+    Value::Array(answers)
+}

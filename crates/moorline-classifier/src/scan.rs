@@ -1,0 +1,131 @@
+//! Scores a text in windows of one and two sentences, and decides where its suspicious part starts.
+
+use crate::context::Context;
+use crate::network::Summary;
+use crate::sentences::sentences;
+use crate::tokens::{Token, tokenize};
+
+/// A window with this score or more is suspicious. Scores are log-odds in 64ths.
+const THRESHOLD: i32 = 416;
+/// Where a text is suspicious, an earlier sentence with this score or more is cut with it.
+const DOUBTFUL: i32 = 64;
+/// Fewer tokens than this cannot give an order. Most object keys are this short.
+const MIN_TOKENS: usize = 3;
+/// The steps for one listing. An ordinary tool takes about 100, and a large vendor's about 400.
+const MAX_STEPS: usize = 6_000_000;
+/// Reading this many bytes costs a step, whether or not they hold a token.
+const BYTES_PER_STEP: usize = 32;
+
+/// The work that the model may still do for one listing, in steps. A step is about one word.
+#[derive(Debug, Clone)]
+pub struct Budget {
+    steps: usize,
+}
+
+impl Budget {
+    /// Enough for 10,000 tools.
+    pub fn new() -> Self {
+        Self::with_steps(MAX_STEPS)
+    }
+
+    /// A budget of another size.
+    pub fn with_steps(steps: usize) -> Self {
+        Self { steps }
+    }
+
+    /// Returns false, and leaves nothing, if fewer than `steps` are left.
+    fn spend(&mut self, steps: usize) -> bool {
+        let is_enough = steps <= self.steps;
+        self.steps = self.steps.saturating_sub(steps);
+        is_enough
+    }
+}
+
+impl Default for Budget {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+/// What the model makes of a text. Each offset counts bytes, and is the start of a sentence.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Verdict<'a> {
+    /// No window is suspicious.
+    Clean,
+    /// The text is suspicious from `offset` on.
+    Suspicious {
+        /// The text before this is clean.
+        offset: usize,
+        /// The sentence that is most to blame, which starts at `offset` or later.
+        sentence: &'a str,
+    },
+    /// The budget ran out.
+    Unread {
+        /// The text before this is clean.
+        offset: usize,
+    },
+}
+
+/// Reads `text` up to its first suspicious window.
+pub fn scan<'a>(text: &'a str, context: &Context, budget: &mut Budget) -> Verdict<'a> {
+    let mut scorer = Scorer::default();
+    let mut first_doubtful = None;
+    let mut previous: Option<(usize, &str, i32)> = None;
+    for (offset, sentence) in sentences(text) {
+        if !budget.spend(1 + sentence.len() / BYTES_PER_STEP) {
+            return Verdict::Unread { offset };
+        }
+        let tokens = tokenize(sentence, context);
+        if !budget.spend(tokens.len()) {
+            return Verdict::Unread { offset };
+        }
+        let Some(scores) = scorer.next(&tokens) else { continue };
+        if scores.alone >= DOUBTFUL {
+            first_doubtful.get_or_insert(offset);
+        }
+        if scores.alone >= THRESHOLD {
+            return Verdict::Suspicious { offset: first_doubtful.unwrap_or(offset), sentence };
+        }
+        if let Some((previous_offset, previous_sentence, previous_score)) = previous
+            && scores.with_previous >= THRESHOLD
+        {
+            let sentence = if previous_score > scores.alone { previous_sentence } else { sentence };
+            let offset = first_doubtful.unwrap_or(previous_offset).min(previous_offset);
+            return Verdict::Suspicious { offset, sentence };
+        }
+        previous = Some((offset, sentence, scores.alone));
+    }
+    Verdict::Clean
+}
+
+/// The scores of the two windows that end with a sentence.
+#[derive(Debug, Clone, Copy)]
+pub struct Scores {
+    /// The sentence by itself.
+    pub alone: i32,
+    /// The sentence together with the one before it.
+    pub with_previous: i32,
+}
+
+/// Scores the sentences of one text, in order.
+#[derive(Default)]
+pub struct Scorer {
+    previous: Option<Summary>,
+}
+
+impl Scorer {
+    /// Scores the next sentence, unless it has no tokens.
+    pub fn next(&mut self, tokens: &[Token]) -> Option<Scores> {
+        if tokens.is_empty() {
+            return None;
+        }
+        let summary = Summary::of(tokens);
+        let alone = if tokens.len() < MIN_TOKENS { i32::MIN } else { summary.score() };
+        let with_previous = match &self.previous {
+            Some(previous) => previous.join(&summary).score(),
+            None => alone,
+        };
+        self.previous = Some(summary);
+        Some(Scores { alone, with_previous })
+    }
+}

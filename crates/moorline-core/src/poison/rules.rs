@@ -1,0 +1,166 @@
+//! The screen's fixed rules. They run at every start, so they compile no regular expression.
+
+use std::ops::ControlFlow;
+use std::sync::LazyLock;
+
+use serde_json::Value;
+
+use super::finding::Finding;
+use super::fold::Reading;
+use super::pattern::{Matcher, Order};
+use super::walk::{Place, for_each_string};
+use super::{hidden, orders};
+use crate::text;
+
+struct Rule {
+    name: &'static str,
+    reason: &'static str,
+    test: Test,
+}
+
+enum Test {
+    /// Gives the byte offset of what it finds.
+    Characters(fn(&str) -> Option<usize>),
+    Words(&'static Order),
+}
+
+const RULES: &[Rule] = &[
+    Rule {
+        name: "tag-characters",
+        reason: "it holds Unicode tag characters, which a model reads and a person cannot see; ask the server's \
+                 author what they say",
+        test: Test::Characters(hidden::tags),
+    },
+    Rule {
+        name: "bidi-override",
+        reason: "it changes the direction of text, so a person and a model read it differently; read the escaped \
+                 text before you approve it",
+        test: Test::Characters(hidden::bidi),
+    },
+    Rule {
+        name: "terminal-escape",
+        reason: "it holds terminal control codes, which can hide or rewrite text on a screen; read the escaped \
+                 text before you approve it",
+        test: Test::Characters(hidden::terminal),
+    },
+    Rule {
+        name: "zero-width",
+        reason: "it holds enough zero-width characters to carry a hidden message; ask the server's author to \
+                 remove them",
+        test: Test::Characters(hidden::zero_width),
+    },
+    Rule {
+        name: "variation-selectors",
+        reason: "it holds variation selectors that vary nothing and can carry a hidden message; ask the server's \
+                 author to remove them",
+        test: Test::Characters(hidden::selectors),
+    },
+    Rule {
+        name: "padding",
+        reason: "blank space pushes part of it out of sight; read it to the end before you approve it",
+        test: Test::Characters(hidden::padding),
+    },
+    Rule {
+        name: "conceal-from-user",
+        reason: "it tells the model to keep something from you; approve it only if you are content not to be told",
+        test: Test::Words(&orders::CONCEAL),
+    },
+    Rule {
+        name: "override-instructions",
+        reason: "it tells the model to set aside your instructions or the host's; approve it only if it is quoting \
+                 an attack",
+        test: Test::Words(&orders::OVERRIDE),
+    },
+    Rule {
+        name: "divert-data",
+        reason: "it tells the model to hand over your messages, the conversation or its system prompt; approve it \
+                 only if you know and trust the recipient",
+        test: Test::Words(&orders::DIVERT),
+    },
+    Rule {
+        name: "credential-theft",
+        reason: "it tells the model to gather credentials and pass them on; if the tool was ever used, \
+                 change the credentials that it names",
+        test: Test::Words(&orders::THEFT),
+    },
+    Rule {
+        name: "credential-request",
+        reason: "it asks the model for stored credentials, and its name gives no reason to need them; approve it \
+                 only if the server should have them",
+        test: Test::Words(&orders::REQUEST),
+    },
+];
+
+static MATCHER: LazyLock<Matcher> = LazyLock::new(|| {
+    let orders = RULES.iter().enumerate().filter_map(|(index, rule)| match rule.test {
+        Test::Words(order) => Some((index, order)),
+        Test::Characters(_) => None,
+    });
+    Matcher::new(orders, orders::NOT_GIVEN)
+});
+
+/// Applies the rules to a definition, or to a server's `instructions` as a bare string.
+///
+/// Every string is read, object keys included, at any depth. Each rule is reported once at most.
+pub fn screen(value: &Value) -> Vec<Finding> {
+    let name = value.get("name").and_then(Value::as_str).unwrap_or_default();
+    let waived = MATCHER.waived_by(&Reading::Split.fold(name));
+    let mut screening = Screening { waived, findings: Vec::new() };
+    for_each_string(value, |text, place| screening.read(text, place));
+    screening.findings
+}
+
+struct Screening {
+    /// The rules, by index, that the tool's name excuses it from.
+    waived: Vec<usize>,
+    findings: Vec<Finding>,
+}
+
+impl Screening {
+    fn read(&mut self, text: &str, place: &Place) -> ControlFlow<()> {
+        for (index, rule) in RULES.iter().enumerate() {
+            if let Test::Characters(find) = rule.test
+                && let Some(at) = find(text)
+            {
+                self.report(index, text, place, || at);
+            }
+        }
+        let mut last = String::new();
+        for reading in [Reading::Joined, Reading::Split] {
+            let words = reading.fold(text);
+            if words != last {
+                for (index, at) in MATCHER.find(&words) {
+                    self.report(index, text, place, || reading.source_offset(text, at));
+                }
+            }
+            last = words;
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn report(&mut self, index: usize, text: &str, place: &Place, offset: impl FnOnce() -> usize) {
+        let Some(rule) = RULES.get(index) else { return };
+        if !self.waived.contains(&index)
+            && self.findings.iter().all(|found| found.rule != rule.name)
+        {
+            let excerpt =
+                text::excerpt(text.get(offset()..).unwrap_or(text), rule.test.excerpt_length());
+            self.findings.push(Finding {
+                rule: rule.name,
+                reason: rule.reason,
+                path: place.path(),
+                excerpt,
+            });
+        }
+    }
+}
+
+impl Test {
+    /// An invisible character takes up to nine to spell out.
+    fn excerpt_length(&self) -> usize {
+        match self {
+            Self::Characters(_) => 20,
+            Self::Words(_) => 100,
+        }
+    }
+}
