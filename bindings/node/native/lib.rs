@@ -1,94 +1,121 @@
-//! The native half of the TypeScript package: a [`moorline::Connection`] behind plain calls and one
-//! callback. Its declarations are in `src/link.ts`.
-//!
-//! No message costs a promise or a task, since each of those is one more wake-up between threads.
+//! The native half of the TypeScript package: a [`Bridge`] behind plain calls and one callback. Its
+//! declarations are in `src/addon.ts`.
 
+mod events;
 mod request;
-mod session;
 
-use std::sync::LazyLock;
+use std::time::Duration;
 
+use moorline::internal::{self, Bridge, Era, Refused};
 use napi::bindgen_prelude::Function;
 use napi_derive::napi;
-use tokio::runtime::{Builder, Handle};
-use tokio::sync::{mpsc, oneshot};
 
+use events::{EventArgs, Failure};
 use request::Request;
-use session::{Event, Events, FromClient, FromServer, Queues};
 
-/// One thread for all sessions. It outlives any worker thread, and so can end that one's servers.
-static RUNTIME: LazyLock<Option<Handle>> = LazyLock::new(|| {
-    let runtime = Builder::new_current_thread().enable_all().build().ok()?;
-    let handle = runtime.handle().clone();
-    let thread = std::thread::Builder::new().name("moorline".into()).stack_size(8 << 20);
-    thread.spawn(move || runtime.block_on(std::future::pending::<()>())).ok()?;
-    Some(handle)
-});
+/// How long what was sent before `close` gets to reach the server and be answered.
+const CLOSE_GRACE: Duration = Duration::from_millis(500);
 
 /// One session. It ends when this is dropped, as it is when its worker thread ends.
 #[napi]
-pub struct Link {
-    from_client: mpsc::UnboundedSender<FromClient>,
-    from_server: mpsc::UnboundedSender<FromServer>,
-    keep_open: Option<oneshot::Sender<()>>,
-}
+pub struct Link(Bridge);
 
 #[napi]
 impl Link {
     /// Starts to open a session. The last event is always `closed`.
     #[napi(constructor)]
-    pub fn new(request: Request, on_event: Function<'_, Event, ()>) -> napi::Result<Self> {
-        let runtime = RUNTIME.as_ref();
-        let runtime = runtime
-            .ok_or_else(|| napi::Error::from_reason("Moorline could not start its thread"))?;
-        let events = Events::new(&on_event)?;
-        let (from_client, client) = mpsc::unbounded_channel();
-        let (from_server, server) = mpsc::unbounded_channel();
-        let (keep_open, closed) = oneshot::channel();
-        runtime.spawn(session::run(request, Queues { client, server, closed }, events));
-        Ok(Self { from_client, from_server, keep_open: Some(keep_open) })
+    pub fn new(
+        request: Request,
+        on_event: Function<'_, EventArgs, ()>,
+        negotiation: Option<&Negotiation>,
+    ) -> napi::Result<Self> {
+        let (server, options) = request.into_parts();
+        let negotiation = negotiation.map(|negotiation| negotiation.0.clone());
+        Ok(Self(Bridge::start(server, options, negotiation, events::listener(&on_event)?)?))
     }
 
-    /// Queues a message from the client.
+    /// Queues a message from the client. If there is no room, it returns false, and a `ready` event follows.
     #[napi]
-    pub fn send(&self, message: String) {
-        let _ = self.from_client.send(FromClient::Message(message));
+    pub fn send(&self, message: String) -> bool {
+        let is_full = self.0.send(message.as_bytes()) == Err(Refused::Full);
+        if is_full {
+            self.0.notify_when_ready();
+        }
+        !is_full
     }
 
-    /// Asks for a `drained` event once the guard has taken all that was sent.
+    /// Shows the guard a handshake that is over.
     #[napi]
-    pub fn drain(&self) {
-        let _ = self.from_client.send(FromClient::Drain);
+    pub fn adopt(&self, handshake: String) {
+        self.0.adopt(handshake.as_bytes());
     }
 
-    /// Queues a message from the server of a detached session.
+    /// Queues a message from an attached server. If there is no room, it returns false.
     #[napi]
-    pub fn feed(&self, message: String) {
-        let _ = self.from_server.send(FromServer::Message(message));
+    pub fn feed(&self, message: String) -> bool {
+        self.0.feed(message.as_bytes()) != Err(Refused::Full)
     }
 
-    /// Reports that the message of an `upstream` event did not reach the server.
+    /// Reports that the message of a `toServer` event did not reach the server.
     #[napi]
     pub fn undeliverable(&self, message: String, why: String) {
-        let _ = self.from_server.send(FromServer::Undeliverable { message, why });
+        self.0.undeliverable(message.into(), why);
     }
 
-    /// Reports that the server of a detached session has gone.
+    /// Ends the session of an attached server, once what that has sent is delivered.
     #[napi]
-    pub fn server_gone(&self) {
-        let _ = self.from_server.send(FromServer::Gone);
+    pub fn server_gone(&self, why: String) {
+        self.0.server_gone(why);
+    }
+
+    /// Says that the client will send no more.
+    #[napi]
+    pub fn finish(&self) {
+        self.0.finish();
     }
 
     /// Starts to end the session.
     #[napi]
     pub fn close(&mut self) {
-        let _ = self.from_client.send(FromClient::End);
-        self.keep_open = None;
+        self.0.close(CLOSE_GRACE);
     }
+}
+
+/// Chooses the era of a session, over the links that are opened for it.
+#[napi]
+pub struct Negotiation(internal::Negotiation);
+
+#[napi]
+impl Negotiation {
+    /// `stateless_needs` is the package that a client which lacks the stateless era would need.
+    #[napi(constructor)]
+    pub fn new(stateless_needs: Option<String>) -> Self {
+        Self(internal::Negotiation::new(stateless_needs))
+    }
+
+    /// Whether the era to try now is the stateless one.
+    #[napi]
+    pub fn tries_stateless(&self) -> bool {
+        self.0.era() == Era::Stateless
+    }
+
+    /// After a failed attempt, returns the error to throw, or nothing if there is another era to try.
+    #[napi]
+    pub fn fall_back(&self, failure: Option<Failure>, client_error: String) -> Option<Failure> {
+        let failure =
+            failure.and_then(|failure| moorline::Error::named(&failure.name, failure.message));
+        self.0.fall_back(failure, &client_error).err().map(Failure::from)
+    }
+}
+
+/// The guard's error that the `error` member of a reply reports, unless it is the server's own.
+#[napi]
+pub fn guard_error(error: String) -> Option<Failure> {
+    internal::guard_error(&error).map(Failure::from)
 }
 
 /// Waits until the guard's notices are on stderr.
 #[napi]
 pub fn flush_stderr() {
-    moorline::internal::flush_stderr();
+    internal::flush_stderr();
 }

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use moorline::internal::Upstream;
-use moorline::{Command, Connection, Options, Remote, Result, Target};
+use moorline::internal::Server;
+use moorline::{Command, Options, Remote, Result, Target};
 use napi::Either;
 use napi_derive::napi;
 
@@ -28,7 +28,7 @@ pub struct Endpoint {
 pub struct Request {
     pub origin: Option<Either<Process, Endpoint>>,
     /// Whether the caller has the transport. `origin` then only says where that leads.
-    pub detached: bool,
+    pub attached: bool,
     pub policy_path: String,
     pub integrity: Option<String>,
     pub server: Option<String>,
@@ -44,50 +44,53 @@ pub struct Request {
 }
 
 impl Request {
-    pub(crate) async fn open(self) -> Result<(Connection, Option<Upstream>)> {
+    pub(crate) fn into_parts(mut self) -> (Server, Result<Options>) {
+        let server = match self.origin.take().map(target) {
+            Some(target) if !self.attached => Server::Open(target),
+            origin => Server::Attached(origin),
+        };
+        (server, self.options())
+    }
+
+    fn options(self) -> Result<Options> {
         let env = self.process_env.into_iter().map(|(name, value)| (name.into(), value.into()));
+        let timeout = Duration::from_secs(self.handshake_timeout_ms.div_ceil(1000).into());
         let mut options = Options::new(self.policy_path)
             .as_process(env.collect(), self.process_cwd.into())
-            .handshake_timeout(Duration::from_secs(
-                self.handshake_timeout_ms.div_ceil(1000).into(),
-            ));
-        options =
-            with(options, self.integrity.map(|text| text.parse()).transpose()?, Options::integrity);
-        options = with(options, self.server, Options::server);
-        options = with(options, self.lock_path, Options::lock_path);
-        options = with(options, self.locked, Options::locked);
-        options = with(options, self.agent_id, Options::agent_id);
-        options = with(options, self.state_dir, Options::state_dir);
-        options = with(options, self.max_message.map(|bytes| bytes as usize), Options::max_message);
-
-        let (connection, upstream) = match self.origin.map(target) {
-            Some(target) if !self.detached => {
-                return Ok((Connection::open(target, options).await?, None));
-            }
-            Some(target) => Connection::detached_at(target, options).await?,
-            None => Connection::detached(options).await?,
-        };
-        Ok((connection, Some(upstream)))
+            .handshake_timeout(timeout);
+        let integrity = self.integrity.map(|text| text.parse()).transpose()?;
+        options = set_if_given(options, integrity, Options::integrity);
+        options = set_if_given(options, self.server, Options::server);
+        options = set_if_given(options, self.lock_path, Options::lock_path);
+        options = set_if_given(options, self.locked, Options::locked);
+        options = set_if_given(options, self.agent_id, Options::agent_id);
+        options = set_if_given(options, self.state_dir, Options::state_dir);
+        let max_message = self.max_message.map(|bytes| bytes as usize);
+        Ok(set_if_given(options, max_message, Options::max_message))
     }
 }
 
-fn with<B, T>(builder: B, value: Option<T>, set: fn(B, T) -> B) -> B {
-    value.into_iter().fold(builder, set)
+fn set_if_given<B, T>(builder: B, value: Option<T>, set: fn(B, T) -> B) -> B {
+    match value {
+        Some(value) => set(builder, value),
+        None => builder,
+    }
 }
 
 fn target(origin: Either<Process, Endpoint>) -> Target {
     match origin {
         Either::A(Process { command, args, env, cwd }) => {
-            let command = with(Command::new(command).args(args).env_clear(), cwd, Command::cwd);
-            Target::Stdio(
-                env.into_iter().fold(command, |command, (name, value)| command.env(name, value)),
-            )
+            let mut command = Command::new(command).args(args).env_clear();
+            for (name, value) in env {
+                command = command.env(name, value);
+            }
+            Target::Stdio(set_if_given(command, cwd, Command::cwd))
         }
         Either::B(Endpoint { url, sse, headers, pin_dns }) => {
-            let remote = Remote::new(url).pin_dns(pin_dns);
-            let remote = headers
-                .into_iter()
-                .fold(remote, |remote, (name, value)| remote.header(name, value));
+            let mut remote = Remote::new(url).pin_dns(pin_dns);
+            for (name, value) in headers {
+                remote = remote.header(name, value);
+            }
             if sse { Target::Sse(remote) } else { Target::Http(remote) }
         }
     }

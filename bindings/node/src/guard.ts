@@ -1,7 +1,7 @@
 import { ConfigurationError, ServerConnectionError } from "./errors.js";
-import { Link } from "./link.js";
+import { type FinishedHandshake, Link } from "./link.js";
 import { cancelledId, guardError, type Message, type RequestId, replyId, requestId } from "./messages.js";
-import { detachedRequest, expand, type GuardOptions, type Path, type Request } from "./options.js";
+import { attachedRequest, expand, type GuardOptions, type Path, type Request } from "./options.js";
 import { requests } from "./transport.js";
 
 /** What Moorline uses of a `Client`, of either SDK. */
@@ -27,13 +27,21 @@ interface Transport {
   hasPerRequestStream?: boolean;
 }
 
-/** The handshake that a client has done, for the guard to hear. */
-interface Greeting {
-  request: Message;
-  result: NonNullable<Message["result"]>;
+/** The result of `initialize` or `server/discover`. */
+interface HandshakeResult {
+  instructions?: string | undefined;
+  serverInfo?: object | undefined;
+  capabilities?: { tools?: { listChanged?: boolean } } | undefined;
+  _meta?: Record<string, unknown> | undefined;
 }
 
-const GREETING = "moorline-greeting";
+/** The private members with which both SDKs act on their `listChanged` option. */
+interface ListChangedInternals {
+  _serverCapabilities?: HandshakeResult["capabilities"];
+  _listChangedConfig?: { tools?: object } | undefined;
+  _pendingListChangedConfig?: { tools?: object } | undefined;
+  _setupListChangedHandlers?(config: object): void;
+}
 
 /** Where the latest guard on a transport delivers. A further guard takes its place there, nearer the client. */
 const outlets = new WeakMap<Transport, Pick<Transport, "onmessage">>();
@@ -49,19 +57,40 @@ export async function mcpGuard<C extends AnyClient>(
   options: GuardOptions | Path,
   ...surplus: never[]
 ): Promise<C> {
-  const request = detachedRequest(expand(options, surplus));
+  const request = attachedRequest(expand(options, surplus));
   if (typeof client?.getServerVersion !== "function") {
     throw new ConfigurationError("mcpGuard takes the SDK's `Client`, and this is something else.");
   }
   const connect = client.connect.bind(client);
+  const getServerVersion = client.getServerVersion.bind(client);
+  const getServerCapabilities = client.getServerCapabilities.bind(client);
   const getInstructions = client.getInstructions.bind(client);
   const getDiscoverResult = client.getDiscoverResult?.bind(client);
-  let instructions: string | undefined;
+  const internals = client as ListChangedInternals;
+  // 1.x forgets the option once it has connected.
+  const toolsChanged = (internals._listChangedConfig ?? internals._pendingListChangedConfig)?.tools;
+  /** The result of the handshake, as the guard passed it. */
+  let passed: HandshakeResult | undefined;
+  /** The result of `server/discover` that the client got before the guard was on. */
+  let unchecked: object | undefined;
 
   const attach = async (transport: Transport): Promise<void> => {
-    const greeting = greetingOf(client, getInstructions(), getDiscoverResult?.());
-    const passed = await interpose(transport, withOrigin(request, transport), greeting);
-    instructions = passed.instructions as string | undefined;
+    const stateless = client.getProtocolEra?.() === "modern";
+    unchecked = getDiscoverResult?.();
+    const handshake: FinishedHandshake = {
+      id: "moorline-handshake",
+      stateless,
+      protocolVersion: client.getNegotiatedProtocolVersion?.(),
+      clientInfo: { name: "mcpGuard", version: "1" },
+      result: stateless
+        ? { ...unchecked }
+        : { capabilities: getServerCapabilities(), serverInfo: getServerVersion(), instructions: getInstructions() },
+    };
+    const wasListening = internals._serverCapabilities?.tools?.listChanged;
+    passed = await interpose(transport, withOrigin(request, transport), handshake);
+    // The guard declares notifications of its own, for which the client did not know to listen when it connected.
+    if (passed.capabilities) internals._serverCapabilities = passed.capabilities;
+    if (toolsChanged && !wasListening && !stateless) internals._setupListChangedHandlers?.({ tools: toolsChanged });
   };
   const connected = client.transport as Transport | undefined;
   if (connected && !client.getServerCapabilities() && connected.sessionId === undefined) {
@@ -74,18 +103,20 @@ export async function mcpGuard<C extends AnyClient>(
     deliver?.({ jsonrpc: "2.0", method: "notifications/tools/list_changed" });
   }
 
-  client.getInstructions = () => instructions;
+  client.getInstructions = () => passed?.instructions;
+  client.getServerVersion = () =>
+    passed
+      ? (passed.serverInfo ?? (passed._meta?.["io.modelcontextprotocol/serverInfo"] as object | undefined))
+      : getServerVersion();
   if (getDiscoverResult) {
-    client.getDiscoverResult = () => {
-      const result = getDiscoverResult();
-      return result && { ...result, instructions };
-    };
+    // The result of a later `discover` has come through the guard.
+    client.getDiscoverResult = () => (unchecked && getDiscoverResult() === unchecked ? passed : getDiscoverResult());
   }
   client.connect = async (transport: Transport, options) => {
     if (client.transport) throw new ConfigurationError("the client is connected already. Close it first.");
     const send = transport.send;
     let attached = false;
-    instructions = undefined;
+    passed = undefined;
     transport.send = (message, options) =>
       attached || !message.method?.startsWith("tools/")
         ? send.call(transport, message, options)
@@ -108,55 +139,39 @@ function withOrigin(request: Request, transport: Transport): Request {
   return { ...request, origin: known.origin, processCwd: known.processCwd, server };
 }
 
-function greetingOf(client: AnyClient, instructions: string | undefined, discovered: object | undefined): Greeting {
-  const protocolVersion = client.getNegotiatedProtocolVersion?.() ?? "2025-11-25";
-  const clientInfo = { name: "mcpGuard", version: "1" };
-  const request = { jsonrpc: "2.0", id: GREETING } as const;
-  if (client.getProtocolEra?.() === "modern") {
-    const _meta = {
-      "io.modelcontextprotocol/protocolVersion": protocolVersion,
-      "io.modelcontextprotocol/clientCapabilities": {},
-      "io.modelcontextprotocol/clientInfo": clientInfo,
-    };
-    return { request: { ...request, method: "server/discover", params: { _meta } }, result: { ...discovered } };
-  }
-  const capabilities = client.getServerCapabilities();
-  return {
-    request: { ...request, method: "initialize", params: { protocolVersion, capabilities: {}, clientInfo } },
-    result: { protocolVersion, capabilities, serverInfo: client.getServerVersion(), instructions },
-  };
-}
-
 /**
- * Lets the guard hear the handshake and, if that passes, routes both directions of `transport` through
+ * Shows the guard the handshake and, if that passes, routes both directions of `transport` through
  * it. The transport itself is changed, so that no reference to it or to its client goes around the
  * guard. Returns the handshake's result as the guard passed it.
  */
-async function interpose(transport: Transport, request: Request, greeting: Greeting): Promise<Greeting["result"]> {
+async function interpose(
+  transport: Transport,
+  request: Request,
+  handshake: FinishedHandshake,
+): Promise<HandshakeResult> {
   let inner: Pick<Transport, "send" | "onmessage"> | undefined;
-  let over = false;
+  let guardClosed = false;
   let serverGone = false;
-  let greeted: (reply: Message) => void;
+  let onHandshakeReply: (reply: Message) => void;
   const reply = new Promise<Message>((resolve) => {
-    greeted = resolve;
+    onHandshakeReply = resolve;
   });
   // Exchanges that began before the guard came are unknown to it, and end without it. An SDK counts
   // its ids up, so its earlier requests are those below `firstId`.
   let firstId = Number.POSITIVE_INFINITY;
-  const asked = new Set<RequestId | undefined>();
+  const pendingServerRequests = new Set<RequestId | undefined>();
   /** Cancellations that stand for a closed stream, and are for the guard alone. */
   const aborted = new Set<RequestId | undefined>();
 
   const link: Link = new Link(request, {
-    message: (message) => (inner ? inner.onmessage?.(message) : greeted(message)),
-    upstream: async (message, options) => {
-      if (!inner) link.feed({ jsonrpc: "2.0", id: message.id, result: greeting.result });
-      else if (!aborted.delete(cancelledId(message))) await inner.send(message, options);
+    toClient: (message) => (inner ? inner.onmessage?.(message) : onHandshakeReply(message)),
+    toServer: async (message, options) => {
+      if (!aborted.delete(cancelledId(message))) await inner?.send(message, options);
     },
     error: (error) => transport.onerror?.(error),
     closed: () => {
-      over = true;
-      greeted({ jsonrpc: "2.0" });
+      guardClosed = true;
+      onHandshakeReply({ jsonrpc: "2.0" });
       if (serverGone) onclose?.();
       else if (inner && link.failure) {
         close().catch((error) => transport.onerror?.(error));
@@ -169,13 +184,13 @@ async function interpose(transport: Transport, request: Request, greeting: Greet
   const close = transport.close.bind(transport);
   transport.onclose = () => {
     serverGone = true;
-    if (over) onclose?.();
-    else link.serverGone();
+    if (guardClosed) onclose?.();
+    else link.serverGone("the connection to the server has closed.");
   };
   transport.close = () => link.close().then(close);
 
   await link.opened;
-  await link.send(greeting.request);
+  link.adopt(handshake);
   const answer = await reply;
   if (!answer.result) {
     await link.close();
@@ -192,7 +207,7 @@ async function interpose(transport: Transport, request: Request, greeting: Greet
   transport.send = (message, options) => {
     const id = requestId(message);
     if (typeof id === "number") firstId = Math.min(firstId, id);
-    if (replyId(message) !== undefined && !asked.delete(message.id)) return send(message, options);
+    if (replyId(message) !== undefined && !pendingServerRequests.delete(message.id)) return send(message, options);
     if (id !== undefined && transport.hasPerRequestStream) {
       options?.requestSignal?.addEventListener("abort", () => {
         aborted.add(id);
@@ -204,7 +219,7 @@ async function interpose(transport: Transport, request: Request, greeting: Greet
   outlet.onmessage = (message) => {
     const id = replyId(message);
     if (typeof id === "number" && id < firstId) return onmessage(message);
-    if (requestId(message) !== undefined) asked.add(message.id);
+    if (requestId(message) !== undefined) pendingServerRequests.add(message.id);
     link.feed(message);
   };
   // The transport decides whether the process stays alive, as it did before.

@@ -1,28 +1,22 @@
-import { ConfigurationError, type MoorlineError, ServerConnectionError } from "./errors.js";
-import { cancelledId, guardError, type Message, parseError, type RequestId, replyId, requestId } from "./messages.js";
+import { addon, type EventName, type Failure, type NativeLink, type Negotiation } from "./addon.js";
+import { type MoorlineError, ServerConnectionError } from "./errors.js";
+import { cancelledId, guardError, type Message, type RequestId, replyId, requestId, toError } from "./messages.js";
 import type { Request } from "./options.js";
 
-type EventName = "open" | "message" | "upstream" | "drained" | "failed" | "closed";
-
-interface NativeLink {
-  send(message: string): void;
-  drain(): void;
-  feed(message: string): void;
-  undeliverable(message: string, why: string): void;
-  serverGone(): void;
-  close(): void;
-}
-
-interface Addon {
-  Link: new (request: Request, onEvent: (name: EventName, text: string) => void) => NativeLink;
-  flushStderr(): void;
+/** What a client remembers of its handshake. The guard's reply comes with this `id`. */
+export interface FinishedHandshake {
+  id: string;
+  stateless: boolean;
+  protocolVersion: string | undefined;
+  clientInfo: object;
+  result: object;
 }
 
 export interface Listener {
   /** A message for the client. */
-  message(message: Message): void;
-  /** A message for the server of a detached session, with the options that the client sent it with. */
-  upstream?(message: Message, options: object | undefined): Promise<void>;
+  toClient(message: Message): void;
+  /** A message for the server of an attached session, with the options that the client sent it with. */
+  toServer?(message: Message, options: object | undefined): Promise<void>;
   error(error: Error): void;
   closed(): void;
 }
@@ -34,29 +28,15 @@ interface Deferred {
 }
 
 /** A request of the SDK's that has had no reply. */
-interface Open extends Deferred {
-  method: string | undefined;
+interface PendingRequest extends Deferred {
   options: object;
   /** Why the caller's own transport could not send it. */
   cause?: unknown;
 }
 
-/** How many characters may be queued before `send` waits for the guard to take them. */
-const HIGH_WATER = 1 << 20;
-
-let addon: Addon | undefined;
-
-function load(): Addon {
-  if (addon) return addon;
-  const system = `${process.platform}-${process.arch}`;
-  try {
-    addon = require(`./moorline-${system}.node`) as Addon;
-  } catch (cause) {
-    const advice = "Build the package on this system, and keep it out of bundles.";
-    throw new ConfigurationError(`Moorline's addon for ${system} did not load. ${advice}`, { cause });
-  }
-  process.once("exit", addon.flushStderr);
-  return addon;
+/** A call of `send` that waits for room in the engine's queue. */
+interface BlockedSend extends Deferred {
+  text: string;
 }
 
 function deferred(): Deferred {
@@ -73,15 +53,15 @@ export class Link {
   readonly #listener: Listener;
   readonly #opened = deferred();
   readonly #closed = deferred();
-  readonly #open = new Map<RequestId | undefined, Open>();
-  readonly #drains: Deferred[] = [];
+  readonly #pending = new Map<RequestId | undefined, PendingRequest>();
+  readonly #blocked: BlockedSend[] = [];
   readonly #keepAlive: NodeJS.Timeout;
   #state: "opening" | "open" | "closing" = "opening";
-  #queued = 0;
+  #serverGone = false;
 
-  constructor(request: Request, listener: Listener) {
+  constructor(request: Request, listener: Listener, negotiation?: Negotiation) {
     this.#listener = listener;
-    this.#native = new (load().Link)(request, (name, text) => this.#onEvent(name, text));
+    this.#native = new (addon().Link)(request, (...event) => this.#onEvent(...event), negotiation);
     this.#keepAlive = setInterval(() => {}, 2 ** 30);
   }
 
@@ -102,60 +82,70 @@ export class Link {
    */
   async send(message: Message, options?: object): Promise<void> {
     if (this.failure || this.#state === "closing") throw this.#whyClosed();
-    const text = JSON.stringify(message);
-    this.#native.send(text);
-    this.#take(cancelledId(message))?.resolve();
+    const blocked = this.#enqueue(JSON.stringify(message));
+    this.#takePending(cancelledId(message))?.resolve();
     const id = requestId(message);
-    if (id !== undefined && options) {
-      const open = { ...deferred(), method: message.method, options };
-      this.#open.set(id, open);
-      return open.promise;
-    }
-    this.#queued += text.length;
-    if (this.#queued < HIGH_WATER) return;
-    const drain = deferred();
-    this.#drains.push(drain);
-    this.#native.drain();
-    return drain.promise;
+    if (id === undefined || !options) return blocked;
+    // If the session fails meanwhile, the request's own promise reports it.
+    blocked?.catch(() => {});
+    const pending = { ...deferred(), options };
+    this.#pending.set(id, pending);
+    return pending.promise;
   }
 
-  /** Gives a detached session a message from its server. */
+  /** Shows the guard the handshake of an attached server. */
+  adopt(handshake: FinishedHandshake): void {
+    this.#native.adopt(JSON.stringify(handshake));
+  }
+
+  /** Gives the guard a message from an attached server. An SDK's transport cannot wait, so a flood ends the session. */
   feed(message: Message): void {
-    this.#native.feed(JSON.stringify(message));
+    if (this.#serverGone || this.#native.feed(JSON.stringify(message))) return;
+    this.serverGone("the server sent messages faster than they could be checked. Open a new session.");
   }
 
-  /** Ends a detached session, once what its server had sent has been delivered. */
-  serverGone(): void {
+  /** Ends the session of an attached server, once what that had sent has been delivered. */
+  serverGone(why: string): void {
+    this.#serverGone = true;
     this.#keepAlive.ref();
-    this.#native.serverGone();
+    this.#native.serverGone(why);
   }
 
   /** Ends the session, and waits until the server's processes are gone. */
   close(): Promise<void> {
     this.#state = "closing";
     this.#keepAlive.ref();
+    if (this.#blocked.length === 0) this.#native.finish();
     this.#native.close();
     return this.#closed.promise;
+  }
+
+  /** Gives the engine a message, or else returns a promise that it has taken it. */
+  #enqueue(text: string): Promise<void> | undefined {
+    if (this.#blocked.length === 0 && this.#native.send(text)) return undefined;
+    const send = { ...deferred(), text };
+    this.#blocked.push(send);
+    return send.promise;
   }
 
   #whyClosed(): MoorlineError {
     return this.failure ?? new ServerConnectionError("the session is closed. Open a new one.");
   }
 
-  #take(id: RequestId | undefined): Open | undefined {
-    const open = this.#open.get(id);
-    this.#open.delete(id);
-    return open;
+  #takePending(id: RequestId | undefined): PendingRequest | undefined {
+    const pending = this.#pending.get(id);
+    this.#pending.delete(id);
+    return pending;
   }
 
-  #onEvent(name: EventName, text: string): void {
+  #onEvent(name: EventName, message: string, failure: Failure | null): void {
     try {
-      if (name === "message") this.#onMessage(JSON.parse(text));
-      else if (name === "upstream") void this.#onUpstream(text);
+      if (name === "toClient") this.#onToClient(JSON.parse(message));
+      else if (name === "toServer") void this.#onToServer(message);
       else if (name === "open") this.#onOpen();
-      else if (name === "drained") this.#onDrained();
-      else this.failure ??= parseError(text);
-      if (name === "closed") this.#onClosed();
+      else if (name === "ready") this.#onReady();
+      else if (name === "closed") this.#onClosed();
+      else if (failure) this.failure ??= toError(failure);
     } catch (error) {
       this.#listener.error(error as Error);
     }
@@ -167,44 +157,44 @@ export class Link {
     this.#opened.resolve();
   }
 
-  #onMessage(message: Message): void {
-    const open = this.#take(replyId(message));
-    const error = open && guardError(message);
+  #onToClient(message: Message): void {
+    const pending = this.#takePending(replyId(message));
+    const error = pending && guardError(message);
     if (error) {
-      open.reject(open.cause ?? this.failure ?? error);
+      pending.reject(pending.cause ?? this.failure ?? error);
       return;
     }
     // The SDK's cache would go on showing a tool that the guard has since hidden.
-    if (open?.method === "tools/list" && message.result?.ttlMs) message.result.ttlMs = 0;
-    open?.resolve();
-    this.#listener.message(message);
+    if (Array.isArray(message.result?.tools) && message.result.ttlMs) message.result.ttlMs = 0;
+    pending?.resolve();
+    this.#listener.toClient(message);
   }
 
-  async #onUpstream(text: string): Promise<void> {
+  async #onToServer(text: string): Promise<void> {
     const message: Message = JSON.parse(text);
-    const open = this.#open.get(requestId(message));
+    const pending = this.#pending.get(requestId(message));
     try {
-      await this.#listener.upstream?.(message, open?.options);
+      await this.#listener.toServer?.(message, pending?.options);
     } catch (error) {
-      if (open) open.cause = error;
+      if (pending) pending.cause = error;
       this.#native.undeliverable(text, `${error}`);
     }
   }
 
-  #onDrained(): void {
-    this.#drains.shift()?.resolve();
-    if (this.#drains.length === 0) this.#queued = 0;
+  #onReady(): void {
+    while (this.#blocked[0] && this.#native.send(this.#blocked[0].text)) this.#blocked.shift()?.resolve();
+    if (this.#state === "closing" && this.#blocked.length === 0) this.#native.finish();
   }
 
   #onClosed(): void {
     this.#state = "closing";
     clearInterval(this.#keepAlive);
     this.#opened.reject(this.#whyClosed());
-    for (const waiting of [...this.#open.values(), ...this.#drains.splice(0)]) {
+    for (const waiting of [...this.#pending.values(), ...this.#blocked.splice(0)]) {
       if (this.failure) waiting.reject(this.failure);
       else waiting.resolve();
     }
-    this.#open.clear();
+    this.#pending.clear();
     // Those rejections have to reach the SDK before it fails the same requests with an error of its own.
     setImmediate(() => {
       this.#closed.resolve();

@@ -1,3 +1,4 @@
+import { addon, type Failure } from "./addon.js";
 import * as errors from "./errors.js";
 
 export type RequestId = string | number;
@@ -29,14 +30,13 @@ export function cancelledId(message: Message): RequestId | undefined {
   return message.method === "notifications/cancelled" ? (message.params?.requestId as RequestId) : undefined;
 }
 
-/** The error that the engine writes as `Name: explanation`. */
-export function parseError(text: string): errors.MoorlineError | undefined {
-  const name = text.split(": ", 1).join();
-  const Class = CLASSES.get(name);
-  return Class && new Class(text.slice(`${name}: `.length));
+/** @internal An error of the engine's, as the class of that name. */
+export function toError({ name, message }: Failure, options?: ErrorOptions): errors.MoorlineError {
+  return new (CLASSES.get(name) ?? errors.MoorlineError)(message, options);
 }
 
 /** The error that a reply reports, if it is the guard's. */
 export function guardError({ error }: Message): errors.MoorlineError | undefined {
-  return (error?.data as { moorline?: unknown } | undefined)?.moorline ? parseError(`${error?.message}`) : undefined;
+  const failure = error && addon().guardError(JSON.stringify(error));
+  return failure ? toError(failure) : undefined;
 }

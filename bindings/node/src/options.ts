@@ -52,7 +52,7 @@ export interface RemoteServer {
 /** @internal */
 type Origin = ReturnType<typeof stdioOrigin | typeof remoteOrigin>;
 /** @internal What `native/request.rs` takes. */
-export type Request = ReturnType<typeof settings> & { origin: Origin | undefined; detached: boolean };
+export type Request = ReturnType<typeof settings> & { origin: Origin | undefined; attached: boolean };
 
 type Kind = readonly [description: string, accepts: (value: unknown) => boolean];
 
@@ -175,11 +175,11 @@ export function openRequest(server: StdioServer | RemoteServer, options: RemoteO
   checkOptions(options, remote ? REMOTE : GUARD);
   check(server, remote ? REMOTE_SERVER : STDIO_SERVER, ["command", "type", "url"]);
   const origin = remote ? remoteOrigin(server, options) : stdioOrigin(server);
-  return { ...settings(options), origin, detached: false };
+  return { ...settings(options), origin, attached: false };
 }
 
 /** @internal The request for the message checks alone. */
-export function detachedRequest(options: GuardOptions): Request {
+export function attachedRequest(options: GuardOptions): Request {
   checkOptions(options, GUARD);
-  return { ...settings(options), origin: undefined, detached: true };
+  return { ...settings(options), origin: undefined, attached: true };
 }

@@ -1,8 +1,10 @@
+import { addon } from "./addon.js";
 import { ConfigurationError } from "./errors.js";
 import type { AnyClient } from "./guard.js";
+import { toError } from "./messages.js";
 import type { GuardOptions, Path, RemoteOptions, RemoteServer, StdioServer } from "./options.js";
 import { expand } from "./options.js";
-import { GuardedTransport } from "./transport.js";
+import { GuardedTransport, negotiations } from "./transport.js";
 
 /** What the `secure*` functions take besides the guard's options. */
 export interface SessionOptions<C> {
@@ -32,7 +34,8 @@ interface Sdk {
 
 type Loader = (name: string) => Promise<Sdk>;
 
-const SDKS = ["@modelcontextprotocol/client", "@modelcontextprotocol/sdk/client/index.js"];
+const SDK_2 = "@modelcontextprotocol/client";
+const SDKS = [SDK_2, "@modelcontextprotocol/sdk/client/index.js"];
 const INFO = { name: "moorline", version: require("../../../package.json").version };
 /** The longest timer that Node has. The guard limits the handshake, and explains itself better. */
 const NO_TIMEOUT = 2 ** 31 - 1;
@@ -67,6 +70,30 @@ async function connect(client: AnyClient, transport: GuardedTransport, signal?: 
   }
 }
 
+/** Connects a plain client, in each era that the engine says to try. An SDK closes the transport of a failed one. */
+async function negotiate(
+  { Client }: Sdk,
+  newTransport: () => GuardedTransport,
+  signal?: AbortSignal,
+): Promise<AnyClient> {
+  const negotiation = new (addon().Negotiation)("getProtocolEra" in Client.prototype ? undefined : SDK_2);
+  for (;;) {
+    const client = new Client(
+      INFO,
+      negotiation.triesStateless() ? { versionNegotiation: { mode: "auto" } } : undefined,
+    );
+    const transport = newTransport();
+    negotiations.set(transport, negotiation);
+    try {
+      return await connect(client, transport, signal);
+    } catch (error) {
+      signal?.throwIfAborted();
+      const failure = negotiation.fallBack(transport.failure, error instanceof Error ? error.message : `${error}`);
+      if (failure) throw transport.failure ?? toError(failure, { cause: error });
+    }
+  }
+}
+
 /**
  * The `secure*` functions. Each SDK has one build for `import` and one for `require`, and `load` gives
  * the caller's, so that `instanceof` works on the client and its errors.
@@ -78,20 +105,11 @@ export function sessions<Default>(load: Loader) {
     ...surplus: unknown[]
   ): Promise<AnyClient> => {
     const { client, signal, ...options } = expand(given, surplus);
-    const transport = new GuardedTransport(server, options);
+    const newTransport = (): GuardedTransport => new GuardedTransport(server, options);
     if (client && (typeof client.connect !== "function" || client.transport)) {
       throw new ConfigurationError("`client` must be a `Client` that is not connected. For one that is, use mcpGuard.");
     }
-    if (client) return connect(client, transport, signal);
-
-    const { Client } = await installedSdk(load);
-    return connect(new Client(INFO), transport, signal).catch((error) => {
-      // A server that declines `initialize` may speak only the stateless era, as 2.x can.
-      if (typeof error?.code !== "number") throw error;
-      const stateless = new Client(INFO, { versionNegotiation: { mode: "auto" } });
-      if (!stateless.getProtocolEra || signal?.aborted) throw error;
-      return connect(stateless, new GuardedTransport(server, options), signal);
-    });
+    return client ? connect(client, newTransport(), signal) : negotiate(await installedSdk(load), newTransport, signal);
   };
   const remote = (type: RemoteServer["type"]) =>
     ((url: string | URL, ...rest: [Path]) => open({ type, url }, ...rest)) as RemoteSession<Default>;

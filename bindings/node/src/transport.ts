@@ -1,11 +1,14 @@
+import type { Negotiation } from "./addon.js";
 import { ConfigurationError, type MoorlineError, ServerConnectionError } from "./errors.js";
-import { Link } from "./link.js";
+import { Link, type Listener } from "./link.js";
 import type { Message } from "./messages.js";
 import type { GuardOptions, Path, RemoteOptions, RemoteServer, Request, StdioServer } from "./options.js";
 import { expand, openRequest } from "./options.js";
 
 /** @internal What each guarded transport opens. */
 export const requests = new WeakMap<object, Request>();
+/** @internal The negotiation that a guarded transport is part of, if Moorline chooses its era. */
+export const negotiations = new WeakMap<object, Negotiation>();
 
 /**
  * A `Transport` for the `Client` of either SDK, with the guard inside.
@@ -40,8 +43,8 @@ export class GuardedTransport {
   async start(): Promise<void> {
     if (this.#link) throw new ConfigurationError("this transport has been started before. Make a new one.");
     let opened = false;
-    this.#link = new Link(this.#request, {
-      message: (message) => this.onmessage?.(message),
+    const listener: Listener = {
+      toClient: (message) => this.onmessage?.(message),
       error: (error) => this.onerror?.(error),
       closed: () => {
         try {
@@ -50,7 +53,8 @@ export class GuardedTransport {
           this.onclose?.();
         }
       },
-    });
+    };
+    this.#link = new Link(this.#request, listener, negotiations.get(this));
     // A client is free to connect again only once it has heard `onclose`.
     await this.#link.opened.catch(async (error) => {
       await this.close();

@@ -114,6 +114,16 @@ test("the default client speaks to a server of either era alone", async (t) => {
   }
 });
 
+test("a server that declines both eras is reported in its first words", async (t) => {
+  const project = new Project(t);
+  const decline = `send({"id": message["id"], "error": {"code": -32000, "message": "ServerIdentityError: no licence"}})`;
+  const mock = project.bound({ era: "handshake", scripts: { initialize: decline } });
+  const opening = secureStdioSession(mock.server, project.options);
+  await assert.rejects(opening, { name: "ServerConnectionError", message: /no licence/ });
+  assert.equal(mock.received("server/discover").length, 1);
+  assert(!isRunning(mock.started.pid));
+});
+
 test("the cache of 2.x does not show a tool that has since been hidden", async (t) => {
   const project = new Project(t);
   const cached = `send({"id": message["id"], "result": {"resultType": "complete", "ttlMs": 600000,

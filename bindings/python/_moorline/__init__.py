@@ -9,6 +9,13 @@ import sys
 
 from . import native
 
+if sys.platform != "win32":
+    os.register_at_fork(
+        before=native.before_fork,
+        after_in_parent=native.after_fork_in_parent,
+        after_in_child=native.after_fork_in_child,
+    )
+
 
 def main() -> int:
     # Python's handler would only set a flag, which nothing reads until the command returns.

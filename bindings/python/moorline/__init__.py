@@ -4,6 +4,7 @@ from _moorline.native import VERSION
 
 from .core.api import (
     mcp_guard,
+    mcp_guard_async,
     secure_http_session,
     secure_http_transport,
     secure_sse_session,
@@ -42,6 +43,7 @@ __all__ = [
     "ServerIdentityError",
     "TransportSpoofingError",
     "mcp_guard",
+    "mcp_guard_async",
     "secure_http_session",
     "secure_http_transport",
     "secure_sse_session",

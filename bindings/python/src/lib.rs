@@ -1,10 +1,12 @@
 //! The engine, for the Python package. `_moorline/native.pyi` describes it from the other side.
 //!
-//! Each session runs on a thread of its own that never touches the interpreter. So it needs no GIL,
-//! belongs to no event loop, and is safe while Python shuts down.
+//! Sessions run on a thread that never touches the interpreter. So they need no GIL, belong to no
+//! event loop, and are safe while Python shuts down.
 
-mod engine;
-mod port;
+mod fork;
+mod session;
+mod settings;
+mod waker;
 
 use pyo3::prelude::*;
 
@@ -17,8 +19,9 @@ mod native {
 
     #[pymodule_export]
     use crate::{
-        engine::{Failure, Origin, start},
-        port::Port,
+        fork::{after_fork_in_child, after_fork_in_parent, before_fork},
+        session::{Session, guard_error},
+        settings::Origin,
     };
 
     #[pymodule_export]

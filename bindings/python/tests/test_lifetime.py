@@ -7,10 +7,11 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AsyncExitStack
 
 import anyio
 import pytest
-from moorline import secure_stdio_session
+from moorline import secure_stdio_session, secure_stdio_transport
 from sdk import McpError, parameters, seconds, text, until
 from support import PATIENCE, is_running, tool, wait_for
 
@@ -60,6 +61,36 @@ async def test_a_closed_session_holds_no_descriptor(project):
         async with secure_stdio_session(parameters(mock)) as session:
             kept.append(session)
     await until(lambda: len(os.listdir("/dev/fd")) < before + len(kept))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems have no eventfd")
+async def test_an_open_session_holds_seven_descriptors(project):
+    mock = project.guard(project.mock())
+    async with AsyncExitStack() as sessions:
+
+        async def open_one():
+            session = await sessions.enter_async_context(secure_stdio_session(parameters(mock)))
+            await session.call_tool("echo")
+
+        await open_one()
+        before = len(os.listdir("/dev/fd"))
+        for _ in range(4):
+            await open_one()
+        await until(lambda: len(os.listdir("/dev/fd")) <= before + 4 * 7)
+
+
+async def test_a_client_that_does_not_read_holds_the_server_back(project):
+    progress = project.folder / "progress"
+    flood = f"""
+for n in range(100):
+    send({{"method": "note", "params": {{"text": "x" * (200 << 10)}}}})
+    open({str(progress)!r}, "a").write(".")"""
+    async with secure_stdio_transport(parameters(project.guard(project.mock(start=flood)))) as (incoming, _):
+        await until(progress.exists)
+        await anyio.sleep(1)
+        assert len(progress.read_text()) < 50
+        for _ in range(100):
+            await incoming.receive()
 
 
 @pytest.mark.parametrize("stuck_in", ["initialize", "tools/call"])

@@ -1,6 +1,7 @@
 """`mcp_guard`, on sessions that the SDK connected."""
 
 import asyncio
+import fcntl
 import gc
 import json
 
@@ -9,7 +10,7 @@ import pytest
 from mcp import ClientSession, types
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
-from moorline import errors, mcp_guard, secure_stdio_session
+from moorline import errors, mcp_guard, mcp_guard_async, secure_stdio_session
 from sdk import (
     CHANGED,
     ECHO_ONLY,
@@ -200,6 +201,41 @@ async def test_bad_arguments_fail_at_once(mock):
     async with bare_session(mock) as session:
         with pytest.raises(errors.ConfigurationError, match=r"absent\.yaml"):
             mcp_guard(session, "absent.yaml")
+
+
+async def test_the_async_form_lets_the_loop_run_while_it_waits_for_files(project, mock):
+    mock.update(instructions="Use echo.")
+    async with bare_session(mock) as session:
+        await session.initialize()
+        with pytest.raises(errors.ConfigurationError, match=r"absent\.yaml"):
+            await mcp_guard_async(session, "absent.yaml")
+        # The instructions cannot be pinned while another writer has the lock file.
+        with project.lock_path.with_suffix(".lock.tmp").open("w") as draft:
+            fcntl.flock(draft, fcntl.LOCK_EX)
+            guarding = asyncio.create_task(mcp_guard_async(session))
+            for _ in range(20):
+                await session.send_ping()
+            assert not guarding.done()
+        guarded = await guarding
+        assert await names(guarded) == ["echo"]
+        assert blocked(await guarded.call_tool("wipe"))
+
+
+async def test_the_handler_hears_of_an_approval(project, mock):
+    async def handler(message):
+        heard.append(wire(message)["method"])
+
+    heard = []
+    async with bare_session(mock, message_handler=handler) as session:
+        await session.initialize()
+        guarded = mcp_guard(session)
+        assert await names(guarded) == ["echo"]
+        mock.update(tools=[tool("echo", "Does another thing.")])
+        assert await names(guarded) == []
+        heard.clear()
+        assert project.cli("approve", "mock", "--yes").returncode == 0
+        await until(lambda: CHANGED["method"] in heard)
+        assert await names(guarded) == ["echo"]
 
 
 async def test_a_real_server_over_http_with_progress(project):

@@ -164,6 +164,14 @@ async def test_a_server_of_the_stateless_era_alone(project):
         assert blocked(await session.call_tool("wipe"))
 
 
+async def test_a_server_that_declines_both_eras_is_reported_in_its_first_words(project):
+    script = "send({'id': message['id'], 'error': {'code': -32000, 'message': 'ServerIdentityError: no licence'}})"
+    mock = project.guard(project.mock(era="handshake", scripts={"initialize": script}))
+    with pytest.raises(errors.ServerConnectionError, match="no licence"):
+        await secure_stdio_session(parameters(mock)).__aenter__()
+    assert (len(mock.received("initialize")), len(mock.received("server/discover"))) == (1, int(V2))
+
+
 @only_v1
 async def test_version_1_is_told_why_a_stateless_server_is_out_of_reach(project):
     with pytest.raises(errors.ServerConnectionError, match=r"mcp 2\.x"):

@@ -1,5 +1,6 @@
 //! A small MCP client for the commands that talk to a server themselves.
 
+use moorline::internal::{Era, Negotiation, guard_error};
 use moorline::{Connection, Error, Options, Result, Target};
 use moorline_core::guard::ToolReport;
 use moorline_core::message::{Kind, Message, Object, reply};
@@ -11,6 +12,7 @@ const METHOD_NOT_FOUND: i32 = -32601;
 /// A session whose handshake is done, in whichever era the server speaks.
 pub struct Client {
     connection: Connection,
+    negotiation: Negotiation,
     /// The name that the server reports.
     pub name: Option<String>,
     /// The `_meta` of each request, in the stateless era.
@@ -20,9 +22,16 @@ pub struct Client {
 }
 
 /// A JSON-RPC error from the server, or from the guard in its place.
-struct Refusal {
+struct ErrorReply {
     code: Option<i32>,
     error: Error,
+}
+
+/// The JSON text of a result, or the error that came in its place.
+type Reply = std::result::Result<String, ErrorReply>;
+
+fn client_info() -> Value {
+    json!({"name": "moorline", "version": env!("CARGO_PKG_VERSION")})
 }
 
 /// Every capability is declared, because some servers offer a tool only to a client that has one.
@@ -44,32 +53,33 @@ impl Client {
         work: impl AsyncFnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
         let connection = Connection::open(target, options.quiet(true)).await?;
-        let mut client =
-            Self { connection, name: None, meta: None, next_id: 0, tools_changed: false };
-        let outcome = async { client.handshake().await.map(|()| work(&mut client))?.await }.await;
+        let mut client = Self {
+            connection,
+            negotiation: Negotiation::default(),
+            name: None,
+            meta: None,
+            next_id: 0,
+            tools_changed: false,
+        };
+        let outcome = match client.negotiate().await {
+            Ok(()) => work(&mut client).await,
+            Err(error) => Err(error),
+        };
         client.connection.close().await;
         outcome
     }
 
-    async fn handshake(&mut self) -> Result<()> {
-        let info = json!({"name": "moorline", "version": env!("CARGO_PKG_VERSION")});
-        let params = json!({"protocolVersion": "2025-11-25", "capabilities": capabilities(), "clientInfo": info});
-        let result = match self.exchange("initialize", &params.to_string()).await? {
-            Ok(result) => {
-                self.connection
-                    .send(r#"{"jsonrpc":"2.0","method":"notifications/initialized"}"#)
-                    .await?;
-                result
-            }
-            Err(refusal) => {
-                self.meta = Some(json!({
-                    "io.modelcontextprotocol/protocolVersion": "2026-07-28",
-                    "io.modelcontextprotocol/clientCapabilities": capabilities(),
-                    "io.modelcontextprotocol/clientInfo": info,
-                }));
-                self.exchange("server/discover", &self.params(&[]))
-                    .await?
-                    .map_err(|_| refusal.error)?
+    async fn negotiate(&mut self) -> Result<()> {
+        let result = loop {
+            let outcome = match self.negotiation.era() {
+                Era::Handshake => self.initialize().await?,
+                Era::Stateless => self.discover().await?,
+            };
+            match outcome {
+                Ok(result) => break result,
+                Err(reply) => {
+                    self.negotiation.fall_back(self.connection.failure(), reply.error.message())?
+                }
             }
         };
         let result = Object::parse(&result).unwrap_or_default();
@@ -81,14 +91,33 @@ impl Client {
         Ok(())
     }
 
+    async fn initialize(&mut self) -> Result<Reply> {
+        let params = json!({"protocolVersion": "2025-11-25", "capabilities": capabilities(), "clientInfo": client_info()});
+        let reply = self.exchange("initialize", &params.to_string()).await?;
+        if reply.is_ok() {
+            let initialized = r#"{"jsonrpc":"2.0","method":"notifications/initialized"}"#;
+            self.connection.send(initialized).await?;
+        }
+        Ok(reply)
+    }
+
+    async fn discover(&mut self) -> Result<Reply> {
+        self.meta = Some(json!({
+            "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+            "io.modelcontextprotocol/clientCapabilities": capabilities(),
+            "io.modelcontextprotocol/clientInfo": client_info(),
+        }));
+        self.exchange("server/discover", &self.params(&[])).await
+    }
+
     /// Every tool, hidden ones too, with its verdict.
     pub async fn tools(&mut self) -> Result<Vec<ToolReport>> {
         // Some servers add tools just after the handshake, and say so.
         for _ in 0..3 {
             self.tools_changed = false;
             match self.exchange("tools/list", &self.params(&[])).await? {
-                Err(Refusal { code: Some(METHOD_NOT_FOUND), .. }) => break,
-                Err(refusal) => return Err(refusal.error),
+                Err(ErrorReply { code: Some(METHOD_NOT_FOUND), .. }) => break,
+                Err(reply) => return Err(reply.error),
                 Ok(_) if self.tools_changed => {}
                 Ok(_) => break,
             }
@@ -102,7 +131,7 @@ impl Client {
             ("name", Value::from(tool).to_string()),
             ("arguments", arguments.to_owned()),
         ]);
-        self.exchange("tools/call", &params).await?.map_err(|refusal| refusal.error)
+        self.exchange("tools/call", &params).await?.map_err(|reply| reply.error)
     }
 
     fn params(&self, members: &[(&str, String)]) -> String {
@@ -111,11 +140,7 @@ impl Client {
         format!("{{{}}}", members.chain(meta).collect::<Vec<_>>().join(","))
     }
 
-    async fn exchange(
-        &mut self,
-        method: &str,
-        params: &str,
-    ) -> Result<std::result::Result<String, Refusal>> {
+    async fn exchange(&mut self, method: &str, params: &str) -> Result<Reply> {
         self.next_id += 1;
         let request = format!(
             r#"{{"jsonrpc":"2.0","id":{},"method":"{method}","params":{params}}}"#,
@@ -123,16 +148,17 @@ impl Client {
         );
         self.connection.send(request).await?;
         while let Some(bytes) = self.connection.receive().await? {
+            self.negotiation.observe(&bytes);
             let Ok(Message { envelope, kind }) = Message::read(&bytes) else { continue };
             match kind {
                 Kind::Result(..) => {
                     return Ok(Ok(envelope.get("result").map_or("{}", |raw| raw.get()).to_owned()));
                 }
                 Kind::Error(_, error) => {
-                    return self
-                        .connection
-                        .failure()
-                        .map_or_else(|| Ok(Err(refusal(method, error.get()))), Err);
+                    return match self.connection.failure() {
+                        Some(failure) => Err(failure),
+                        None => Ok(Err(error_reply(method, error.get()))),
+                    };
                 }
                 Kind::Notification(method) => {
                     self.tools_changed |= method == "notifications/tools/list_changed"
@@ -159,16 +185,11 @@ impl Client {
     }
 }
 
-fn refusal(method: &str, error: &str) -> Refusal {
-    let error = Object::parse(error).unwrap_or_default();
-    let message = text::excerpt(&error.text("message").unwrap_or_default(), 2000);
-    let of_guard = error.object("data").text("moorline").and_then(|name| {
-        Error::named(&name, message.strip_prefix(&*name)?.trim_start_matches(": ").to_owned())
+fn error_reply(method: &str, json: &str) -> ErrorReply {
+    let members = Object::parse(json).unwrap_or_default();
+    let error = guard_error(json).unwrap_or_else(|| {
+        let message = text::excerpt(&members.text("message").unwrap_or_default(), 2000);
+        Error::Connection(format!("`{method}` was answered with an error: {message}"))
     });
-    Refusal {
-        code: error.get("code").and_then(|code| code.get().parse().ok()),
-        error: of_guard.unwrap_or_else(|| {
-            Error::Connection(format!("`{method}` was answered with an error: {message}"))
-        }),
-    }
+    ErrorReply { code: members.get("code").and_then(|code| code.get().parse().ok()), error }
 }

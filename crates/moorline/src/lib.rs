@@ -20,6 +20,8 @@
 //! [`Connection`] is the layer below: raw messages in and out, for any other client.
 
 mod account;
+mod adapter;
+mod byte_limit;
 mod connection;
 mod driver;
 mod net;
@@ -47,6 +49,8 @@ pub use session::{
 #[doc(hidden)]
 pub mod internal {
     pub use crate::account::{log_in, log_out};
+    pub use crate::adapter::*;
+    pub use crate::byte_limit::Reservation;
     pub use crate::net::Resolver;
     pub use crate::oauth::{finish_refreshes, login_command, needs_login};
     pub use crate::open::RealDisk;

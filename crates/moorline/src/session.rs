@@ -1,17 +1,19 @@
 //! Guarded sessions for `rmcp`.
 
 use moorline_core::message::{Flaw, Kind, Message, reply};
-use moorline_core::text;
 use rmcp::model::ProtocolVersion;
-use rmcp::service::{
-    ClientCacheConfig, ClientInitializeError, ClientLifecycleMode, RunningService,
-};
+use rmcp::service::{ClientCacheConfig, ClientLifecycleMode, RunningService};
 use rmcp::service::{RxJsonRpcMessage, TxJsonRpcMessage, serve_client_with_lifecycle};
 use rmcp::transport::{IntoTransport, Transport};
 use rmcp::{ClientHandler, RoleClient};
 
+use crate::adapter::{Era, Negotiation};
+use crate::byte_limit::ByteLimit;
 use crate::transport::Upstream;
 use crate::{Command, Connection, Error, Options, Remote, Result, Target};
+
+/// The most bytes that the caller's own transport may be sending at once.
+const MAX_SENDING: usize = 64 << 20;
 
 /// `rmcp`'s client, behind the guard.
 pub type Session<Handler = ()> = RunningService<RoleClient, Handler>;
@@ -57,43 +59,45 @@ impl Connection {
         E: std::error::Error + Send + Sync + 'static,
     {
         let (connection, upstream) = Self::detached(options.into()).await?;
-        tokio::spawn(bridge(transport.into_transport(), upstream));
+        tokio::spawn(relay(transport.into_transport(), upstream));
         Ok(connection)
     }
 
     /// Does the handshake as `handler`, which answers the server's requests: sampling, elicitation
     /// and roots. It tries `initialize`, and then the stateless era if the server declines that.
     pub async fn serve<H: ClientHandler + Clone>(self, handler: H) -> Result<Session<H>> {
-        let attempt =
-            |mode| serve_client_with_lifecycle(handler.clone(), Guarded(self.clone()), mode);
-        let mut outcome = attempt(ClientLifecycleMode::Initialize).await;
-        if matches!(outcome, Err(ClientInitializeError::JsonRpcError(_)))
-            && self.failure().is_none()
-        {
-            let stateless = ClientLifecycleMode::Discover {
-                preferred_versions: vec![ProtocolVersion::V_2026_07_28],
+        let negotiation = Negotiation::default();
+        loop {
+            let mode = match negotiation.era() {
+                Era::Handshake => ClientLifecycleMode::Initialize,
+                Era::Stateless => ClientLifecycleMode::Discover {
+                    preferred_versions: vec![ProtocolVersion::V_2026_07_28],
+                },
             };
-            outcome = attempt(stateless).await.or(outcome);
-        }
-        match outcome {
-            Ok(session) => {
-                // The cache would go on showing a tool that the guard has since hidden.
-                session.peer().set_response_cache_config(ClientCacheConfig::disabled()).await;
-                Ok(session)
-            }
-            Err(error) => {
+            let transport = Guarded { connection: self.clone(), negotiation: negotiation.clone() };
+            let client_error = match serve_client_with_lifecycle(handler.clone(), transport, mode)
+                .await
+            {
+                Ok(session) => {
+                    // The cache would go on showing a tool that the guard has since hidden.
+                    session.peer().set_response_cache_config(ClientCacheConfig::disabled()).await;
+                    return Ok(session);
+                }
+                Err(error) => error.to_string(),
+            };
+            if let Err(error) = negotiation.fall_back(self.failure(), &client_error) {
                 self.close().await;
-                let why = text::excerpt(&error.to_string(), 500);
-                Err(self
-                    .failure()
-                    .unwrap_or(Error::Connection(format!("the handshake failed: {why}"))))
+                return Err(error);
             }
         }
     }
 }
 
 /// A connection as `rmcp` sees it.
-struct Guarded(Connection);
+struct Guarded {
+    connection: Connection,
+    negotiation: Negotiation,
+}
 
 impl Transport<RoleClient> for Guarded {
     type Error = Error;
@@ -102,7 +106,7 @@ impl Transport<RoleClient> for Guarded {
         &mut self,
         message: TxJsonRpcMessage<RoleClient>,
     ) -> impl Future<Output = Result<()>> + Send + 'static {
-        let connection = self.0.clone();
+        let connection = self.connection.clone();
         async move {
             connection
                 .send(serde_json::to_vec(&message).map_err(|e| Error::Connection(e.to_string()))?)
@@ -112,7 +116,8 @@ impl Transport<RoleClient> for Guarded {
 
     async fn receive(&mut self) -> Option<RxJsonRpcMessage<RoleClient>> {
         loop {
-            let message = self.0.receive().await.ok()??;
+            let message = self.connection.receive().await.ok()??;
+            self.negotiation.observe(&message);
             // A reply that rmcp cannot read must still end its request.
             let readable =
                 serde_json::from_slice(&message).or_else(|error| match Message::read(&message) {
@@ -131,7 +136,7 @@ impl Transport<RoleClient> for Guarded {
     }
 
     async fn close(&mut self) -> Result<()> {
-        self.0.close().await;
+        self.connection.close().await;
         Ok(())
     }
 }
@@ -140,28 +145,38 @@ fn unreadable(id: &moorline_core::message::Id, error: &serde_json::Error) -> byt
     reply::failure(id, &Error::Connection(format!("rmcp cannot read the message: {error}")))
 }
 
-/// Lets somebody else's transport stand where one of Moorline's would.
-async fn bridge(mut transport: impl Transport<RoleClient> + 'static, upstream: Upstream) {
+/// Moves messages between the guard and the caller's own transport, until either has ended.
+async fn relay(mut transport: impl Transport<RoleClient> + 'static, upstream: Upstream) {
+    let limit = ByteLimit::new(MAX_SENDING);
+    // One send may wait for another, as a call over HTTP does for the answer to a sampling request.
     let mut sending = tokio::task::JoinSet::new();
     loop {
+        let next_to_send = async {
+            limit.wait_for_room().await;
+            upstream.receive().await
+        };
         tokio::select! {
-            message = upstream.receive(), if sending.len() < moorline_core::guard::MAX_OPEN => {
+            message = next_to_send => {
                 let Some(message) = message else { break };
-                let sent = serde_json::from_slice(&message).map(|typed| transport.send(typed));
+                let reservation = limit.reserve(message.len()).await;
+                let send = serde_json::from_slice(&message).map(|typed| transport.send(typed));
                 sending.spawn(async move {
-                    let outcome = async { sent.map_err(|e| e.to_string())?.await.map_err(|e| e.to_string()) };
-                    outcome.await.map_err(|why| (message, why))
+                    let outcome = match send {
+                        Ok(send) => send.await.map_err(|error| error.to_string()),
+                        Err(error) => Err(error.to_string()),
+                    };
+                    outcome.map_err(|why| (message, why, reservation))
                 });
             }
             Some(outcome) = sending.join_next() => {
-                if let Ok(Err((message, why))) = outcome {
+                if let Ok(Err((message, why, _reservation))) = outcome {
                     upstream.undeliverable(&message, &why).await;
                 }
             }
-            message = transport.receive() => match message.and_then(|message| serde_json::to_vec(&message).ok()) {
-                Some(message) => upstream.send(message).await,
-                None => break,
-            },
+            message = transport.receive() => {
+                let Some(Ok(message)) = message.as_ref().map(serde_json::to_vec) else { break };
+                upstream.send(message).await;
+            }
         }
     }
     let _ = transport.close().await;

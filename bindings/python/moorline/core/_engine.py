@@ -1,8 +1,8 @@
 """The extension's sessions, for any event loop that anyio knows."""
 
-import contextlib
 import os
 import selectors
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -15,7 +15,8 @@ from .. import errors
 Path = str | os.PathLike[str]
 Integrity = Literal["snapshot", "strict"]
 
-_ROOM_POLL_SECONDS = 0.001
+# Only one task at a time can wait for a session's descriptor, and that is its reader. The others poll.
+_POLL_SECONDS = 0.002
 
 
 @dataclass
@@ -32,79 +33,98 @@ class Settings:
             self.policy_path = os.environ.get("MOORLINE_POLICY") or "policy.yaml"
 
 
-def error_class(name: object) -> type[errors.MoorlineError] | None:
-    kind = vars(errors).get(name) if isinstance(name, str) else None
-    return kind if isinstance(kind, type) and issubclass(kind, errors.MoorlineError) else None
-
-
-class Port:
-    """Messages to and from the guard. Each method raises EOFError once the session is over."""
-
-    def __init__(self, port: native.Port) -> None:
-        self._port: native.Port | None = port
-        self._turn = anyio.Lock()
-
-    def _open(self) -> native.Port:
-        if self._port is None:
-            raise EOFError
-        return self._port
-
-    def release(self) -> None:
-        """Frees the socket, as soon as nobody is waiting on it."""
-        self._port = None
-
-    async def send(self, message: bytes) -> None:
-        await checkpoint_if_cancelled()
-        if self._turn.locked() or not self._open().send(message):
-            async with self._turn:
-                while not self._open().send(message):
-                    await anyio.sleep(_ROOM_POLL_SECONDS)
-
-    def offer(self, message: bytes) -> None:
-        """Sends on a port that is known to have room."""
-        self._open().send(message)
-
-    async def receive(self) -> bytes:
-        await checkpoint()
-        port = self._open()
-        while (message := port.receive()) is None:
-            await anyio.wait_readable(port.fileno())
-        return message
-
-    def receive_blocking(self) -> bytes:
-        port = self._open()
-        with selectors.DefaultSelector() as selector:
-            selector.register(port.fileno(), selectors.EVENT_READ)
-            while (message := port.receive()) is None:
-                selector.select()
-        return message
+def exception(name: str, message: str) -> errors.MoorlineError:
+    """An error of the engine's, as the class of that name."""
+    kind: type[errors.MoorlineError] = getattr(errors, name)
+    return kind(message)
 
 
 class Engine:
-    """One guard. Dropping it ends the server too, but does not wait for that."""
+    """One guard. Dropping it ends the server too, but does not wait for that.
 
-    def __init__(self, settings: Settings, origin: native.Origin | None, *, detached: bool = False) -> None:
-        self._failure, *ports = native.start(settings, origin, detached)
-        self.life, self.client, self.server = map(Port, ports)
+    Sending and receiving raise EOFError once the session is over.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        origin: native.Origin | None,
+        *,
+        attached: bool = False,
+        stateless_needs: str | None = None,
+    ) -> None:
+        self._session: native.Session | None = native.Session(settings, origin, attached, stateless_needs)
+        self._final_failure: tuple[str, str] | None = None
+        self._client_order, self._server_order = anyio.Lock(), anyio.Lock()
+
+    @property
+    def session(self) -> native.Session:
+        if self._session is None:
+            raise EOFError
+        return self._session
+
+    async def wait_open(self) -> None:
+        session = self.session
+        while not session.is_open():
+            await anyio.wait_readable(session.fileno())
+
+    def wait_open_blocking(self) -> None:
+        while not self.session.is_open():
+            self._wait_readable_blocking()
+
+    async def receive(self) -> tuple[bool, bytes]:
+        """Whether the next message is for the server, and that message."""
+        await checkpoint()
+        session = self.session
+        while (message := session.receive()) is None:
+            await anyio.wait_readable(session.fileno())
+        return message
+
+    def receive_blocking(self) -> tuple[bool, bytes]:
+        while (message := self.session.receive()) is None:
+            self._wait_readable_blocking()
+        return message
+
+    async def send(self, message: bytes) -> None:
+        """Gives the guard a message from the client."""
+        await _send_in_order(self.session.send, message, self._client_order)
+
+    async def feed(self, message: bytes) -> None:
+        """Gives the guard a message from an attached server."""
+        await _send_in_order(self.session.feed, message, self._server_order)
 
     def failure(self) -> errors.MoorlineError | None:
-        if failure := self._failure.get():
-            name, message = failure
-            return (error_class(name) or errors.MoorlineError)(message)
-        return None
+        failure = self._session.failure() if self._session else self._final_failure
+        return exception(*failure) if failure else None
 
     def why_closed(self) -> errors.MoorlineError:
         return self.failure() or errors.ServerConnectionError("the session is closed. Open a new one.")
 
     def close(self) -> None:
-        with contextlib.suppress(EOFError):
-            self.life.offer(b"")
+        """Starts to end the session. Its descriptor is closed once nothing waits for it."""
+        if session := self._session:
+            session.close()
+            self._final_failure = session.failure()
+            self._session = None
 
     async def aclose(self) -> None:
         """Waits until the server's processes are gone. They go even if the wait is interrupted."""
+        if session := self._session:
+            session.close()
+            with anyio.CancelScope(shield=True):
+                while not session.is_closed():
+                    await anyio.sleep(_POLL_SECONDS)
         self.close()
-        with anyio.CancelScope(shield=True), contextlib.suppress(EOFError):
-            while True:
-                await self.life.receive()
-        for port in (self.life, self.client, self.server):
-            port.release()
+
+    def _wait_readable_blocking(self) -> None:
+        with selectors.DefaultSelector() as selector:
+            selector.register(self.session.fileno(), selectors.EVENT_READ)
+            selector.select()
+
+
+async def _send_in_order(try_send: Callable[[bytes], bool], message: bytes, order: anyio.Lock) -> None:
+    await checkpoint_if_cancelled()
+    if order.locked() or not try_send(message):
+        async with order:
+            while not try_send(message):
+                await anyio.sleep(_POLL_SECONDS)

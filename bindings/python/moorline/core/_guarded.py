@@ -6,23 +6,39 @@ the session's dispatcher. Replacing those leaves no method unguarded, whatever a
 
 import functools
 import weakref
-from collections.abc import Awaitable, Callable
 from typing import Any, cast
 
+import anyio
 from anyio.abc import TaskGroup
 from mcp import ClientSession
 from mcp.types import InitializeResult
-from pydantic import RootModel
 
 from ..errors import ConfigurationError
 from . import _sdk
 from ._engine import Engine, Settings
-from ._relay import TOOLS_CHANGED, Json, Params, Relay
-
-_Raw = RootModel[Json]
+from ._hooks import Hooks
+from ._relay import Relay
+from ._sdk import Json, Params, Raw
 
 
 def guard(session: ClientSession, settings: Settings, init_result: InitializeResult | None) -> ClientSession:
+    guarded = _create_blocking(session, settings, init_result)
+    guarded._install_hooks()
+    return guarded
+
+
+async def guard_async(
+    session: ClientSession, settings: Settings, init_result: InitializeResult | None
+) -> ClientSession:
+    guarded = await anyio.to_thread.run_sync(_create_blocking, session, settings, init_result, abandon_on_cancel=True)
+    guarded._install_hooks()
+    return guarded
+
+
+def _create_blocking(
+    session: ClientSession, settings: Settings, init_result: InitializeResult | None
+) -> "_GuardedSession":
+    """Waits until the policy has been read, and a finished handshake checked. It does not change `session`."""
     if not isinstance(session, ClientSession):
         raise ConfigurationError(
             f"mcp_guard takes an mcp.ClientSession, not a {type(session).__name__}. "
@@ -31,7 +47,7 @@ def guard(session: ClientSession, settings: Settings, init_result: InitializeRes
     return (GuardedSession2 if _sdk.V2 else GuardedSession1)(session, settings, init_result)
 
 
-def _remember_greetings() -> None:
+def _remember_handshakes() -> None:
     """Makes sessions of version 1 keep the result of `initialize`, as those of version 2 do.
 
     The guard needs the name in it, and cannot ask again: an HTTP server may answer a second
@@ -41,28 +57,14 @@ def _remember_greetings() -> None:
 
     @functools.wraps(initialize)
     async def remembering(self: Any, *args: Any, **kwargs: Any) -> InitializeResult:
-        result = self._moorline_greeting = await initialize(self, *args, **kwargs)
+        result = self._moorline_handshake = await initialize(self, *args, **kwargs)
         return result
 
     ClientSession.initialize = remembering  # type: ignore[method-assign]
 
 
 if not _sdk.V2:
-    _remember_greetings()
-
-
-class _Tap:
-    """Stands before a session's message handler, so that its guards hear when the tools change."""
-
-    def __init__(self, handler: Callable[[Any], Awaitable[None]]) -> None:
-        self._handler = handler
-        self.relays: weakref.WeakSet[Relay] = weakref.WeakSet()
-
-    async def __call__(self, message: Any) -> None:
-        if getattr(getattr(message, "root", message), "method", None) == TOOLS_CHANGED:
-            for relay in list(self.relays):
-                await relay.tools_changed()
-        await self._handler(message)
+    _remember_handshakes()
 
 
 class _Inner:
@@ -81,7 +83,7 @@ class _Inner:
         if _sdk.V2:
             result: Json = await self.session._dispatcher.send_raw_request(method, params, self._options(method))
             return result
-        reply: _Raw = await self.session.send_request(self._raw(method, params), _Raw, *args, **kwargs)
+        reply: Raw = await self.session.send_request(self._raw(method, params), Raw, *args, **kwargs)
         return reply.root
 
     async def notify(self, method: str, params: Params) -> None:
@@ -90,9 +92,12 @@ class _Inner:
         else:
             await self.session.send_notification(self._raw(method, params))
 
+    async def notify_client(self, notification: Json) -> None:
+        await self.session._message_handler(_sdk.parse(_sdk.types.ServerNotification, notification))
+
     @staticmethod
-    def _raw(method: str, params: Params) -> _Raw:
-        return _Raw({"method": method} | ({} if params is None else {"params": params}))
+    def _raw(method: str, params: Params) -> Raw:
+        return Raw({"method": method} | ({} if params is None else {"params": params}))
 
     def _options(self, method: str) -> Json:
         """The HTTP headers that the session's era wants."""
@@ -104,20 +109,21 @@ class _Inner:
 class _GuardedSession(ClientSession):
     def __init__(self, session: Any, settings: Settings, init_result: InitializeResult | None) -> None:
         self._inner = _Inner(session)
-        engine = Engine(settings, getattr(session, "_moorline_origin", None), detached=True)
+        engine = Engine(settings, getattr(session, "_moorline_origin", None), attached=True)
         weakref.finalize(self, engine.close)
         self._relay = Relay(engine, self._inner)
         self._tool_output_schemas = {}
-        # The server's greeting as the guard passed it, which may be without its instructions.
-        self._moorline_greeting: Any = None
-        if (greeting := init_result or self._inner_greeting()) is not None:
-            self._passed(greeting, self._relay.replay_blocking(*self._asking_for(greeting), _sdk.dump(greeting)))
+        self._adopting = anyio.Lock()
+        # The result of the handshake as the guard passed it, which may be without its instructions.
+        self._moorline_handshake: Any = None
+        if (result := init_result or self._inner_handshake()) is not None:
+            self._keep(type(result).model_validate(self._relay.adopt_blocking(self._describe(result))))
 
+    def _install_hooks(self) -> None:
+        session = self._inner.session
         while isinstance(session, _GuardedSession):
             session = session._inner.session
-        if not isinstance(session._message_handler, _Tap):
-            session._message_handler = _Tap(session._message_handler)
-        session._message_handler.relays.add(self._relay)
+        Hooks.of(session).add(self)
 
     def __getattr__(self, name: str) -> Any:
         """The SDK's methods find the real session's callbacks and settings here."""
@@ -132,51 +138,55 @@ class _GuardedSession(ClientSession):
     async def __aexit__(self, *error: object) -> bool | None:
         return cast("bool | None", await self._inner.session.__aexit__(*error))
 
-    def _inner_greeting(self) -> Any:
+    def _inner_handshake(self) -> Any:
         """The result of the real session's handshake, if that is over."""
         raise NotImplementedError
 
-    def _asking_for(self, greeting: Any) -> tuple[str, Json]:
-        """The request that `greeting` answers."""
-        if isinstance(greeting, InitializeResult):
-            version = _sdk.dump(greeting)["protocolVersion"]
-            client = _sdk.dump(self._client_info)
-            return "initialize", {"protocolVersion": version, "capabilities": {}, "clientInfo": client}
-        request: Json = {"method": "server/discover"}
-        self._stamp(request, {})
-        return request["method"], request["params"]
+    def _describe(self, result: Any) -> Json:
+        """The handshake that had this result, as the engine takes it."""
+        stateless = not isinstance(result, InitializeResult)
+        data = _sdk.dump(result)
+        return {
+            "stateless": stateless,
+            "protocolVersion": self._inner.session.protocol_version if stateless else data["protocolVersion"],
+            "clientInfo": _sdk.dump(self._client_info),
+            "result": data,
+        }
 
-    def _passed(self, greeting: Any, checked: Json) -> None:
-        self._moorline_greeting = type(greeting).model_validate(checked)
+    def _keep(self, checked: Any) -> None:
+        """Takes the result of an adopted handshake, as the guard passed it."""
+        raise NotImplementedError
 
-    async def _catch_up(self) -> None:
+    async def _adopt_late_handshake(self) -> None:
         """Shows the guard a handshake that the real session did after it was wrapped."""
-        if self._moorline_greeting is None and (greeting := self._inner_greeting()) is not None:
-
-            async def known(method: str, params: Params) -> Json:
-                return _sdk.dump(greeting)
-
-            self._passed(greeting, await self._relay.request(*self._asking_for(greeting), known, None))
+        if self._moorline_handshake is None and (result := self._inner_handshake()) is not None:
+            async with self._adopting:
+                if self._moorline_handshake is None:
+                    self._keep(type(result).model_validate(await self._relay.adopt(self._describe(result))))
 
 
 class GuardedSession1(_GuardedSession):
     _experimental_features = None
 
-    def _inner_greeting(self) -> Any:
-        greeting = getattr(self._inner.session, "_moorline_greeting", None)
-        if greeting is None and getattr(self._inner.session, "_server_capabilities", None) is not None:
+    def _inner_handshake(self) -> Any:
+        result = getattr(self._inner.session, "_moorline_handshake", None)
+        if result is None and getattr(self._inner.session, "_server_capabilities", None) is not None:
             raise ConfigurationError(
                 "the session was initialised before moorline was imported, so the server's name is unknown. "
                 "Pass the result of `initialize()` to mcp_guard as `init_result`."
             )
-        return greeting
+        return result
+
+    def _keep(self, checked: Any) -> None:
+        self._moorline_handshake = checked
+        self._server_capabilities = checked.capabilities
 
     async def initialize(self) -> InitializeResult:
-        await self._catch_up()
-        if self._moorline_greeting is None:
-            greeting = self._inner.session._moorline_greeting = await super().initialize()
-            self._inner.session._server_capabilities = greeting.capabilities
-        return cast(InitializeResult, self._moorline_greeting)
+        await self._adopt_late_handshake()
+        if self._moorline_handshake is None:
+            result = self._inner.session._moorline_handshake = await super().initialize()
+            self._inner.session._server_capabilities = result.capabilities
+        return cast(InitializeResult, self._moorline_handshake)
 
     async def send_request(
         self, request: Any, result_type: Any, request_read_timeout_seconds: Any = None, *args: Any, **kwargs: Any
@@ -184,7 +194,7 @@ class GuardedSession1(_GuardedSession):
         async def forward(method: str, params: Params) -> Json:
             return await self._inner.request(method, params, request_read_timeout_seconds, *args, **kwargs)
 
-        await self._catch_up()
+        await self._adopt_late_handshake()
         data = _sdk.dump(request)
         limit: Any = request_read_timeout_seconds or self._session_read_timeout_seconds
         seconds = limit.total_seconds() if limit else None
@@ -202,32 +212,32 @@ class GuardedSession2(_GuardedSession):
     _discover_result = None
 
     def __init__(self, session: Any, settings: Settings, init_result: InitializeResult | None) -> None:
-        # A session of the stateless era knows its own greeting, and has no use for another era's.
+        # A session of the stateless era knows its own result, and has no use for another era's.
         super().__init__(session, settings, None if session.discover_result else init_result)
         self._tool_output_validators = {}
         self._dispatcher = cast(Any, _Dispatcher(self))
 
-    def _inner_greeting(self) -> Any:
+    def _inner_handshake(self) -> Any:
         session = self._inner.session
         # A client that skips discovery makes up a result with nothing in it. The guard then asks for itself.
         reported = session.server_info or session.instructions
         return (session.initialize_result or session.discover_result) if reported else None
 
-    def _passed(self, greeting: Any, checked: Json) -> None:
-        super()._passed(greeting, checked)
-        super().adopt(self._moorline_greeting)
+    def _keep(self, checked: Any) -> None:
+        self._moorline_handshake = checked
+        super().adopt(checked)
 
     def adopt(self, result: Any) -> None:
         self._inner.session.adopt(result)
-        self._moorline_greeting = result
+        self._moorline_handshake = result
         super().adopt(result)
 
     async def initialize(self) -> InitializeResult:
-        await self._catch_up()
-        return _sdk.stateless_greeting(self) if self.discover_result else await super().initialize()
+        await self._adopt_late_handshake()
+        return _sdk.stateless_initialize_result(self) if self.discover_result else await super().initialize()
 
     async def discover(self) -> Any:
-        await self._catch_up()
+        await self._adopt_late_handshake()
         return await super().discover()
 
 
@@ -237,7 +247,7 @@ class _Dispatcher:
 
     async def send_raw_request(self, method: str, params: Params, opts: Json | None = None) -> Json:
         send = functools.partial(self._session._inner.session._dispatcher.send_raw_request, opts=opts)
-        await self._session._catch_up()
+        await self._session._adopt_late_handshake()
         return await self._session._relay.request(method, params, send, (opts or {}).get("timeout"))
 
     async def notify(self, method: str, params: Params, opts: Json | None = None) -> None:

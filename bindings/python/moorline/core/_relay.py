@@ -1,4 +1,4 @@
-"""Takes the traffic of a session that somebody else connected past a detached guard.
+"""Takes the traffic of a session that somebody else connected past the guard.
 
 A request goes to the guard, and if it comes out on the server's side, the caller's own task sends it
 on the real session. So timeouts, progress and cancellation stay the SDK's. What the guard asks for
@@ -8,32 +8,34 @@ itself, and notifications, are sent by tasks that live as long as that session.
 import contextlib
 import itertools
 import logging
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator
 from typing import Any, Protocol
 
 import anyio
 from anyio.abc import TaskGroup
-from anyio.streams.memory import MemoryObjectSendStream
+from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStream
 from pydantic_core import from_json, to_json
 
 from . import _sdk
 from ._engine import Engine
+from ._sdk import Json, Params
 
-Json = dict[str, Any]
-Params = Mapping[str, Any] | None
 Forward = Callable[[str, Params], Awaitable[Json]]
 
 TOOLS_CHANGED = "notifications/tools/list_changed"
+# The `params` by which a notification that was given to the guard is known when it comes out again.
+_ECHO = {"_meta": {"echo": True}}
 
 _logger = logging.getLogger("moorline")
 
 
-class Server(Protocol):
+class Session(Protocol):
     """The real session."""
 
     def tasks(self) -> TaskGroup: ...
     async def request(self, method: str, params: Params) -> Json: ...
     async def notify(self, method: str, params: Params) -> None: ...
+    async def notify_client(self, notification: Json) -> None: ...
 
 
 def _line(**members: Any) -> bytes:
@@ -41,9 +43,11 @@ def _line(**members: Any) -> bytes:
     return to_json(message, inf_nan_mode="null")
 
 
-def _failed(request: Json, error: BaseException) -> bytes:
-    other = {"code": _sdk.types.INTERNAL_ERROR, "message": f"The request failed: {type(error).__name__}"}
-    return _line(id=request["id"], error=_sdk.dump(error.error) if isinstance(error, _sdk.McpError) else other)
+def _error_data(error: BaseException) -> Json:
+    """The `error` member of the reply that reports an exception."""
+    if isinstance(error, _sdk.McpError):
+        return _sdk.dump(error.error)
+    return {"code": _sdk.types.INTERNAL_ERROR, "message": f"The request failed: {type(error).__name__}"}
 
 
 def _result(reply: Json) -> Json:
@@ -54,147 +58,216 @@ def _result(reply: Json) -> Json:
 
 
 class Relay:
-    def __init__(self, engine: Engine, server: Server) -> None:
+    """The ids that the guard sees are the relay's own: numbers for the client's requests, strings for the rest."""
+
+    def __init__(self, engine: Engine, session: Session) -> None:
         """Waits until the policy has been read."""
-        self._engine, self._server = engine, server
+        self._engine, self._session = engine, session
         self._ids = itertools.count()
+        # Who waits for the messages that come out of the guard with an id, on either side.
         self._waiting: dict[object, MemoryObjectSendStream[Json]] = {}
+        # The requests that are being sent with no caller, which the guard may cancel.
+        self._background: dict[object, anyio.CancelScope] = {}
         self._started = self._ended = False
-        # Set once the guard has passed on every change that it was told of.
-        self._changes_heard: anyio.Event | None = None
-        self._changes_unheard = 0
+        # The guard reads its two sides in no fixed order. So after a change of tools, requests wait for this
+        # event, which is set once the notifications have come out of the guard again.
+        self._echoes_received: anyio.Event | None = None
+        self._echoes_pending = 0
         try:
-            engine.life.receive_blocking()
+            engine.wait_open_blocking()
         except EOFError:
             raise engine.why_closed() from None
 
-    def replay_blocking(self, method: str, params: Json, result: Json) -> Json:
-        """Shows the guard a handshake that is over already, before any other message."""
+    @property
+    def has_failed(self) -> bool:
+        return self._engine.failure() is not None
+
+    def new_id(self, kind: str) -> str:
+        return f"{kind}-{next(self._ids)}"
+
+    def adopt_blocking(self, handshake: Json) -> Json:
+        """Like `adopt`, before any other message."""
         try:
-            self._engine.client.offer(_line(id=next(self._ids), method=method, params=params))
-            request = from_json(self._engine.server.receive_blocking())
-            self._engine.server.offer(_line(id=request["id"], result=result))
-            reply = from_json(self._engine.client.receive_blocking())
+            self._engine.session.adopt(_line(id=self.new_id("handshake"), **handshake))
+            _, reply = self._engine.receive_blocking()
         except EOFError:
             raise self._engine.why_closed() from None
         if failure := self._engine.failure():
             raise failure
-        return _result(reply)
+        return _result(from_json(reply))
+
+    async def adopt(self, handshake: Json) -> Json:
+        """Shows the guard a handshake that is over, and returns its result as the guard passed it."""
+        request_id = self.new_id("handshake")
+        with self._running(), self._expecting(request_id) as messages:
+            self._engine.session.adopt(_line(id=request_id, **handshake))
+            return _result(await messages.receive())
 
     async def request(self, method: str, params: Params, forward: Forward, timeout: float | None) -> Json:
         """The guard's answer to a request. `forward` is called if the guard lets the request through."""
         request_id = next(self._ids)
-        sender, messages = anyio.create_memory_object_stream[Json](2)
-        with self._running(), sender, messages:
-            self._waiting[request_id] = sender
+        with self._running(), self._expecting(request_id) as messages:
             try:
-                with anyio.move_on_after(timeout) as patience:
-                    if self._changes_heard:
-                        await self._changes_heard.wait()
-                    await self._engine.client.send(_line(id=request_id, method=method, params=params))
+                with anyio.move_on_after(timeout) as deadline:
+                    if self._echoes_received:
+                        await self._echoes_received.wait()
+                    await self._engine.send(_line(id=request_id, method=method, params=params))
                     message = await messages.receive()
-                if patience.cancelled_caught:
+                if deadline.cancelled_caught:
                     raise _sdk.timed_out(method)
-                if "method" in message:
+                while "method" in message:
                     await self._forward(message, forward)
                     message = await messages.receive()
                 return _result(message)
             finally:
-                del self._waiting[request_id]
                 with contextlib.suppress(anyio.WouldBlock, anyio.EndOfStream):
                     if "method" in (unread := messages.receive_nowait()):
-                        self._take_over(unread)
+                        self._start_soon(self._request_without_caller, unread)
 
     async def notify(self, method: str, params: Params) -> None:
         with self._running():
-            await self._engine.client.send(_line(method=method, params=params))
+            await self._engine.send(_line(method=method, params=params))
+
+    async def check_server_request(self, request_id: str, request: Json) -> Json:
+        """A server's request as the guard passes it, or else the reply with which the guard answers it."""
+        with self._running(), self._expecting(request_id) as messages:
+            await self._engine.feed(_line(id=request_id, **request))
+            return _without_envelope(await messages.receive())
+
+    async def check_client_reply(self, request_id: str, reply: Json) -> Json:
+        """The reply to a request that `check_server_request` has passed, as the guard passes it."""
+        with self._running(), self._expecting(request_id) as messages:
+            await self._engine.send(_line(id=request_id, **reply))
+            return _without_envelope(await messages.receive())
+
+    def abandon_server_request(self, request_id: object) -> None:
+        """Tells the guard that the client will not answer, so that it stops waiting."""
+
+        async def send_error() -> None:
+            with contextlib.suppress(EOFError):
+                await self._engine.send(_line(id=request_id, error=_error_data(ConnectionAbortedError())))
+
+        self._start_soon(send_error)
 
     async def tools_changed(self) -> None:
-        """Tells the guard what the server said. Later requests wait until it has heard."""
-        if self._started:
-            self._changes_heard = self._changes_heard or anyio.Event()
-            self._changes_unheard += 1
-            await self._answer(_line(method=TOOLS_CHANGED))
+        """Tells the guard that the server's tools have changed. Later requests wait until it knows."""
+        if self._started and not self._ended:
+            self._echoes_received = self._echoes_received or anyio.Event()
+            self._echoes_pending += 1
+            await self._feed(_line(method=TOOLS_CHANGED, params=_ECHO))
 
     @contextlib.contextmanager
     def _running(self) -> Iterator[None]:
         if self._ended:
             raise _sdk.closed_error(self._engine)
         if not self._started:
-            self._server.tasks().start_soon(self._read, self._engine.client.receive, self._to_client)
-            self._server.tasks().start_soon(self._read, self._engine.server.receive, self._to_server)
+            self._session.tasks().start_soon(self._read)
             self._started = True
         try:
             yield
         except (EOFError, anyio.EndOfStream):
             raise _sdk.closed_error(self._engine) from None
 
+    @contextlib.contextmanager
+    def _expecting(self, message_id: object) -> Iterator[MemoryObjectReceiveStream[Json]]:
+        # There is room for a request and its reply.
+        sender, messages = anyio.create_memory_object_stream[Json](2)
+        with sender, messages:
+            self._waiting[message_id] = sender
+            try:
+                yield messages
+            finally:
+                del self._waiting[message_id]
+
+    def _start_soon(self, task: Callable[..., Awaitable[None]], *args: Any) -> None:
+        async def run() -> None:
+            await task(*args)
+
+        # The session's task group takes no more tasks once the session has ended.
+        with contextlib.suppress(RuntimeError):
+            self._session.tasks().start_soon(run)
+
+    async def _feed(self, line: bytes) -> None:
+        with anyio.CancelScope(shield=True), contextlib.suppress(EOFError):
+            await self._engine.feed(line)
+
     async def _forward(self, request: Json, forward: Forward) -> None:
         try:
             result = await forward(request["method"], request.get("params"))
         except Exception as error:
-            await self._answer(_failed(request, error))
+            await self._feed(_line(id=request["id"], error=_error_data(error)))
             raise
         except BaseException:
-            self._take_over(request)
+            self._start_soon(self._request_without_caller, request)
             raise
-        await self._answer(_line(id=request["id"], result=result))
+        await self._feed(_line(id=request["id"], result=result))
 
-    async def _answer(self, line: bytes) -> None:
-        with anyio.CancelScope(shield=True), contextlib.suppress(EOFError):
-            await self._engine.server.send(line)
+    async def _request_without_caller(self, request: Json) -> None:
+        """Deals with a request of the guard's own, or one whose caller has left."""
+        # Other calls may be waiting for a client's listing or discovery. Nothing else of a client's is sent.
+        if isinstance(request["id"], int) and request["method"] not in ("tools/list", "server/discover"):
+            await self._feed(_line(id=request["id"], error=_error_data(ConnectionAbortedError())))
+            return
+        with anyio.CancelScope() as self._background[request["id"]]:
+            try:
+                reply = {"result": await self._session.request(request["method"], request.get("params"))}
+            except Exception as error:  # noqa: BLE001
+                reply = {"error": _error_data(error)}
+            finally:
+                del self._background[request["id"]]
+            await self._feed(_line(id=request["id"], **reply))
 
-    def _take_over(self, request: Json) -> None:
-        """Settles a request of the guard's own, or one whose caller has left."""
-
-        async def settle() -> None:
-            # Other calls may be waiting for a listing or a discovery. Nothing else is sent for nobody.
-            if request["method"] in ("tools/list", "server/discover"):
-                with contextlib.suppress(Exception):
-                    await self._forward(request, self._server.request)
-            else:
-                await self._answer(_failed(request, ConnectionAbortedError()))
-
-        # The session's task group takes no more tasks once the session has ended.
-        with contextlib.suppress(RuntimeError):
-            self._server.tasks().start_soon(settle)
-
-    async def _read(self, receive: Callable[[], Awaitable[bytes]], handle: Callable[[Json], Awaitable[None]]) -> None:
+    async def _read(self) -> None:
         try:
             with contextlib.suppress(EOFError):
                 while True:
-                    await handle(from_json(await receive()))
+                    for_server, line = await self._engine.receive()
+                    await self._dispatch(from_json(line), for_server=for_server)
         finally:
             self._ended = True
             self._engine.close()
             for sender in self._waiting.values():
                 sender.close()
-            if self._changes_heard:
-                self._changes_heard.set()
+            if self._echoes_received:
+                self._echoes_received.set()
 
-    def _deliver(self, message: Json) -> bool:
-        sender = self._waiting.get(message.get("id"))
-        if sender:
-            with contextlib.suppress(anyio.ClosedResourceError):
-                sender.send_nowait(message)
-        return sender is not None
+    async def _dispatch(self, message: Json, *, for_server: bool) -> None:
+        if "id" not in message:
+            await (self._notify_server if for_server else self._notify_client)(message)
+        elif sender := self._waiting.get(message["id"]):
+            sender.send_nowait(message)
+        elif "method" in message and for_server:
+            self._start_soon(self._request_without_caller, message)
+        elif "method" in message:
+            self.abandon_server_request(message["id"])
 
-    async def _to_client(self, message: Json) -> None:
-        if "method" not in message:
-            self._deliver(message)
-        elif self._changes_heard:
-            self._changes_unheard -= 1
-            if not self._changes_unheard:
-                self._changes_heard.set()
-                self._changes_heard = None
+    async def _notify_server(self, message: Json) -> None:
+        if message["method"] == "notifications/cancelled":
+            # The id means nothing to the server. The SDK sends a cancellation of its own when it is interrupted.
+            if scope := self._background.get(message.get("params", {}).get("requestId")):
+                scope.cancel()
+            return
+        try:
+            await self._session.notify(message["method"], message.get("params"))
+        except Exception:
+            _logger.exception("%r was not sent", message["method"])
 
-    async def _to_server(self, message: Json) -> None:
-        if "id" in message:
-            if not self._deliver(message):
-                self._take_over(message)
-        # The guard's ids mean nothing to the server, and the SDK cancels what it sent itself.
-        elif message["method"] != "notifications/cancelled":
-            try:
-                await self._server.notify(message["method"], message.get("params"))
-            except Exception:
-                _logger.exception("%r was not sent", message["method"])
+    async def _notify_client(self, message: Json) -> None:
+        if self._echoes_received and message.get("params") == _ECHO:
+            self._echoes_pending -= 1
+            if not self._echoes_pending:
+                self._echoes_received.set()
+                self._echoes_received = None
+        elif "method" in message:
+            # It is the guard's own, as after `moorline approve`. The handler may make requests, so it gets a task.
+            self._start_soon(self._run_message_handler, _without_envelope(message))
+
+    async def _run_message_handler(self, notification: Json) -> None:
+        try:
+            await self._session.notify_client(notification)
+        except Exception:
+            _logger.exception("the message handler raised on %r", notification["method"])
+
+
+def _without_envelope(message: Json) -> Json:
+    return {name: value for name, value in message.items() if name not in ("jsonrpc", "id")}

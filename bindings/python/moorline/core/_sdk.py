@@ -1,14 +1,22 @@
 """What differs between versions 1 and 2 of the MCP SDK, in messages and errors."""
 
 import functools
+from collections.abc import Mapping
 from typing import Any
 
 import mcp.shared.exceptions
 import mcp.types
+from _moorline import native
 from mcp.shared.message import SessionMessage
+from pydantic import RootModel, TypeAdapter
 
 from ..errors import MoorlineError, ServerConnectionError
-from ._engine import Engine, error_class
+from ._engine import Engine, exception
+
+Json = dict[str, Any]
+Params = Mapping[str, Any] | None
+# A model that the SDK sends or returns exactly as it is.
+Raw = RootModel[Json]
 
 # The type checker sees one version at a time.
 types: Any = mcp.types
@@ -16,7 +24,9 @@ _exceptions: Any = mcp.shared.exceptions
 
 V2 = hasattr(types, "jsonrpc_message_adapter")
 McpError: Any = _exceptions.MCPError if V2 else _exceptions.McpError
-TIMED_OUT: int = types.REQUEST_TIMEOUT if V2 else 408
+_TIMED_OUT: int = types.REQUEST_TIMEOUT if V2 else 408
+# What the user would have to install to reach a server of the stateless era.
+STATELESS_NEEDS = None if V2 else "mcp 2.x"
 
 
 def encode(item: SessionMessage) -> bytes:
@@ -35,7 +45,12 @@ def dump(model: Any) -> dict[str, Any]:
     return data
 
 
-def stateless_greeting(session: Any) -> mcp.types.InitializeResult:
+def parse(kind: Any, data: Json) -> Any:
+    """The model, or the member of a union of models, that `data` stands for."""
+    return TypeAdapter(kind).validate_python(data)
+
+
+def stateless_initialize_result(session: Any) -> mcp.types.InitializeResult:
     """What `initialize` gives on a session of the stateless era, which has no such request."""
     return mcp.types.InitializeResult(
         protocol_version=session.protocol_version,
@@ -45,36 +60,40 @@ def stateless_greeting(session: Any) -> mcp.types.InitializeResult:
     )
 
 
-def _raised(kind: Any, data: Any) -> Exception:
+def _sdk_exception(kind: Any, data: Any) -> Exception:
     error: Exception = kind.from_error_data(data) if V2 else kind(data)
     return error
 
 
 def timed_out(method: str) -> Exception:
     kind = getattr(_exceptions, "RequestTimeoutError", McpError)
-    return _raised(kind, types.ErrorData(code=TIMED_OUT, message=f"Request {method!r} timed out"))
+    return _sdk_exception(kind, types.ErrorData(code=_TIMED_OUT, message=f"Request {method!r} timed out"))
 
 
 @functools.cache
-def _both(ours: type) -> type:
+def _combined_class(ours: type) -> type:
     theirs = getattr(_exceptions, "ConnectionClosedError", McpError) if ours is ServerConnectionError else McpError
     return type(ours.__name__, (ours, theirs), {"__module__": ours.__module__})
 
 
+def _combined(ours: MoorlineError, data: Any) -> Exception:
+    """An exception of our class and the SDK's at once, so that handlers for either catch it."""
+    kind: type = type(ours)
+    return _sdk_exception(_combined_class(kind), data.model_copy(update={"message": str(ours)}))
+
+
 def request_error(data: Any) -> Exception:
-    """The exception for an error reply. One that the guard wrote is of our class and the SDK's at once,
-    so that handlers for either catch it."""
-    ours: type | None = error_class(data.data.get("moorline")) if isinstance(data.data, dict) else None
-    if ours is None:
-        return _raised(McpError, data)
-    return _raised(_both(ours), data.model_copy(update={"message": data.message.removeprefix(f"{ours.__name__}: ")}))
+    """The exception for an error reply."""
+    if failure := native.guard_error(data.model_dump_json()):
+        return _combined(exception(*failure), data)
+    return _sdk_exception(McpError, data)
 
 
 def closed_error(engine: Engine) -> Exception:
     """The exception for a request on a session that is over."""
     why = engine.why_closed()
     data = {"moorline": type(why).__name__}
-    return request_error(types.ErrorData(code=types.CONNECTION_CLOSED, message=str(why), data=data))
+    return _combined(why, types.ErrorData(code=types.CONNECTION_CLOSED, message="", data=data))
 
 
 def explain(error: BaseException, engine: Engine) -> Exception | None:

@@ -8,15 +8,15 @@ import anyio
 from mcp import ClientSession
 from mcp.types import InitializeResult
 
-from ..errors import MoorlineError, ServerConnectionError
 from . import _sdk
+from ._engine import exception
 from ._transport import Transport
 
 
 class SecureSession(ClientSession):
     """A `ClientSession` whose handshake is done, and whose requests raise Moorline's errors."""
 
-    _moorline_greeting: InitializeResult
+    _moorline_handshake: InitializeResult
 
     def __init__(self, transport: Transport, *streams: Any, **options: Any) -> None:
         super().__init__(*streams, **options)
@@ -25,7 +25,7 @@ class SecureSession(ClientSession):
 
     async def initialize(self) -> InitializeResult:
         """The result of the handshake. Nothing is sent."""
-        return self._moorline_greeting
+        return self._moorline_handshake
 
     async def send_request(self, *args: Any, **kwargs: Any) -> Any:
         try:
@@ -37,30 +37,20 @@ class SecureSession(ClientSession):
                 raise ours from None
             raise
 
-    async def _greet(self) -> None:
-        try:
-            self._moorline_greeting = await self._either_era()
-        except Exception as error:
-            if failure := self._engine.failure():
-                raise failure from None
-            if isinstance(error, MoorlineError):
-                # Outside a request it is ours alone, and so can be pickled.
-                raise type(error).__bases__[0](str(error)) from None
-            hint = "" if _sdk.V2 else " If the server speaks only 2026-07-28, that takes mcp 2.x."
-            raise ServerConnectionError(f"the handshake failed: {str(error)[:500]!r}.{hint}") from error
-
-    async def _either_era(self) -> InitializeResult:
-        """Tries `initialize`, as a bare `ClientSession` would, and the stateless era if that is declined."""
-        try:
-            return await super().initialize()
-        except _sdk.McpError as declined:
-            if not _sdk.V2 or declined.error.code == _sdk.TIMED_OUT or self._engine.failure():
-                raise
+    async def _negotiate(self) -> None:
+        """Does the handshake, in each era that the engine says to try."""
+        session = self._engine.session
+        while True:
             try:
-                await self.discover()
-            except _sdk.McpError:
-                raise declined from None
-        return _sdk.stateless_greeting(self)
+                if session.tries_stateless():
+                    await self.discover()
+                    self._moorline_handshake = _sdk.stateless_initialize_result(self)
+                else:
+                    self._moorline_handshake = await super().initialize()
+                return
+            except Exception as error:
+                if failure := session.fall_back(str(error)):
+                    raise exception(*failure) from error
 
 
 @asynccontextmanager
@@ -69,7 +59,7 @@ async def open_session(transport: Transport, options: dict[str, Any]) -> AsyncIt
     try:
         async with transport as streams, SecureSession(transport, *streams, **options) as session:
             try:
-                await session._greet()
+                await session._negotiate()
                 yield session
             except anyio.get_cancelled_exc_class():
                 raise

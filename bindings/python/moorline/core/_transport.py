@@ -20,11 +20,11 @@ from ._engine import Engine, Settings
 
 class ReadStream(ObjectReceiveStream[SessionMessage | Exception]):
     def __init__(self, engine: Engine) -> None:
-        self._port = engine.client
+        self._engine = engine
 
     async def receive(self) -> SessionMessage | Exception:
         try:
-            line = await self._port.receive()
+            _, line = await self._engine.receive()
         except EOFError:
             raise anyio.EndOfStream from None
         try:
@@ -52,12 +52,13 @@ class WriteStream(ObjectSendStream[SessionMessage]):
 
     async def send(self, item: SessionMessage) -> None:
         try:
-            await self._engine.client.send(_sdk.encode(item))
+            await self._engine.send(_sdk.encode(item))
         except EOFError:
             raise anyio.ClosedResourceError from None
 
     async def aclose(self) -> None:
-        self._engine.close()
+        with contextlib.suppress(EOFError):
+            self._engine.session.close()
 
 
 class Transport:
@@ -70,10 +71,11 @@ class Transport:
         self._settings = settings
 
     async def __aenter__(self) -> tuple[ReadStream, WriteStream]:
-        self.engine = Engine(self._settings, self.origin)
+        self.engine = Engine(self._settings, self.origin, stateless_needs=_sdk.STATELESS_NEEDS)
         try:
-            await self.engine.life.receive()
+            await self.engine.wait_open()
         except EOFError:
+            self.engine.close()
             raise self.engine.why_closed() from None
         except BaseException:
             await self.engine.aclose()

@@ -22,7 +22,7 @@ from mcp.types import InitializeResult
 
 from ..errors import ConfigurationError
 from ._engine import Integrity, Path, Settings
-from ._guarded import guard
+from ._guarded import guard, guard_async
 from ._session import open_session
 from ._transport import Transport
 
@@ -102,9 +102,28 @@ def mcp_guard(
     """Puts the message checks on a session that is connected already, before or after its `initialize`.
 
     The guard cannot see where `session` leads, so it refuses an entry that has a `transport`, unless
-    `server` vouches for it or the session came from a `secure_*_session`. `session` itself stays unguarded.
+    `server` vouches for it or the session came from a `secure_*_session`. Requests made on `session`
+    itself stay unguarded.
+
+    It returns once the policy has been read, and the event loop waits for that; see `mcp_guard_async`.
     """
     return guard(session, Settings(policy_path, integrity, agent_id, server, lock_path, locked), init_result)
+
+
+async def mcp_guard_async(
+    session: ClientSession,
+    policy_path: Path | None = None,
+    integrity: Integrity = "snapshot",
+    *,
+    init_result: InitializeResult | None = None,
+    agent_id: str | None = None,
+    server: str | None = None,
+    lock_path: Path | None = None,
+    locked: bool = False,
+) -> ClientSession:
+    """Like `mcp_guard`, but the event loop runs on while the policy and the lock are read."""
+    settings = Settings(policy_path, integrity, agent_id, server, lock_path, locked)
+    return await guard_async(session, settings, init_result)
 
 
 def secure_stdio_transport(

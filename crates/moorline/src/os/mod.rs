@@ -1,10 +1,12 @@
 //! What differs between operating systems.
 
+mod per_process;
 #[cfg(unix)]
 mod unix;
 #[cfg(windows)]
 mod windows;
 
+pub(crate) use per_process::PerProcess;
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 #[cfg(unix)]
 pub(crate) use unix::*;
@@ -24,7 +26,9 @@ impl Pipes {
         stdout: Option<ChildStdout>,
         stderr: Option<ChildStderr>,
     ) -> std::io::Result<Self> {
-        let pipes = || Some(Self { stdin: stdin?, stdout: stdout?, stderr: stderr? });
-        pipes().ok_or_else(|| std::io::Error::other("its streams are not pipes"))
+        match (stdin, stdout, stderr) {
+            (Some(stdin), Some(stdout), Some(stderr)) => Ok(Self { stdin, stdout, stderr }),
+            _ => Err(std::io::Error::other("its streams are not pipes")),
+        }
     }
 }

@@ -1,6 +1,7 @@
 use std::fs::{DirBuilder, Metadata, OpenOptions};
 use std::io::{self, PipeWriter, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
@@ -12,47 +13,36 @@ use tokio::time::{sleep, timeout};
 use super::Pipes;
 
 /// How long the group gets between TERM and KILL.
-const TERM_GRACE: Duration = Duration::from_secs(1);
+const TERM_TIMEOUT: Duration = Duration::from_secs(1);
+/// After KILL, only zombies can be left, and they are their parent's to collect.
+const KILL_TIMEOUT: Duration = Duration::from_millis(100);
 
-/// Reads a process group's id, and ends that group when its stdin closes. The kernel closes it even
-/// if the guard is killed, which no code in the guard could answer for.
-const WATCHDOG: &str = r#"read group || exit; read _; kill -s TERM -- "-$group" && sleep 1; kill -s KILL -- "-$group""#;
+/// Reads a process group's id, and ends that group at the next line or when its stdin closes. The
+/// kernel closes it even if the guard is killed, which no code in the guard could answer for.
+const WATCHDOG_SCRIPT: &str = r#"read group || exit; read _; kill -s TERM -- "-$group" && sleep 1; kill -s KILL -- "-$group""#;
 
 /// A child and all that it starts: its process group. Dropping this ends them too.
 pub(crate) struct ProcessTree {
     child: Child,
     group: Pid,
-    /// `None` on a system with no shell.
-    watchdog: Option<Child>,
-    _leash: PipeWriter,
+    /// `None` on a system with no shell, and once the group has been ended.
+    watchdog: Option<Watchdog>,
 }
 
 impl ProcessTree {
     /// It is not async: a caller who gave up before the watchdog knew the group would leave an orphan.
     pub fn spawn(mut command: Command) -> io::Result<(Self, Pipes)> {
-        let (collar, mut leash) = io::pipe()?;
-        let mut shell = Command::new("/bin/sh");
-        shell
-            .args(["-c", WATCHDOG, "moorline-watchdog"])
-            .env_clear()
-            .env("PATH", "/usr/bin:/bin")
-            .current_dir("/");
-        let watchdog = shell
-            .process_group(0)
-            .stdin(collar)
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn()
-            .ok();
-
+        let mut watchdog = Watchdog::spawn().ok();
         let mut child = command.process_group(0).spawn()?;
         let group = child
             .id()
             .and_then(|id| Pid::from_raw(id.try_into().ok()?))
             .ok_or(io::ErrorKind::NotFound)?;
-        leash.write_all(format!("{}\n", group.as_raw_nonzero()).as_bytes())?;
+        if let Some(watchdog) = &mut watchdog {
+            watchdog.watch(group)?;
+        }
         let pipes = Pipes::new(child.stdin.take(), child.stdout.take(), child.stderr.take())?;
-        Ok((Self { child, group, watchdog, _leash: leash }, pipes))
+        Ok((Self { child, group, watchdog }, pipes))
     }
 
     /// Waits for the child itself.
@@ -62,7 +52,7 @@ impl ProcessTree {
 
     /// Ends whatever is left: TERM, then KILL.
     pub async fn end(&mut self) {
-        for signal in [Signal::TERM, Signal::KILL] {
+        for (signal, limit) in [(Signal::TERM, TERM_TIMEOUT), (Signal::KILL, KILL_TIMEOUT)] {
             if kill_process_group(self.group, signal).is_err() {
                 break;
             }
@@ -72,13 +62,10 @@ impl ProcessTree {
                     sleep(Duration::from_millis(10)).await;
                 }
             };
-            // After KILL, only zombies can be left, and they are their parent's to collect.
-            let _ =
-                timeout(if signal == Signal::TERM { TERM_GRACE } else { TERM_GRACE / 10 }, emptied)
-                    .await;
+            let _ = timeout(limit, emptied).await;
         }
-        if let Some(watchdog) = &mut self.watchdog {
-            let _ = watchdog.kill().await;
+        if let Some(watchdog) = self.watchdog.take() {
+            watchdog.cancel().await;
         }
     }
 }
@@ -89,6 +76,68 @@ impl Drop for ProcessTree {
             let _ = kill_process_group(self.group, Signal::KILL);
         }
     }
+}
+
+/// A shell that runs [`WATCHDOG_SCRIPT`]. Dropping this makes it end the group.
+struct Watchdog {
+    /// It is not Tokio's `Child`, which would hold one more descriptor for the whole session.
+    shell: Option<std::process::Child>,
+    stdin: PipeWriter,
+    is_watching: bool,
+}
+
+impl Watchdog {
+    fn spawn() -> io::Result<Self> {
+        let (reader, stdin) = io::pipe()?;
+        let shell = std::process::Command::new("/bin/sh")
+            .args(["-c", WATCHDOG_SCRIPT, "moorline-watchdog"])
+            .env_clear()
+            .env("PATH", "/usr/bin:/bin")
+            .current_dir("/")
+            .process_group(0)
+            .stdin(reader)
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()?;
+        Ok(Self { shell: Some(shell), stdin, is_watching: false })
+    }
+
+    fn watch(&mut self, group: Pid) -> io::Result<()> {
+        self.stdin.write_all(format!("{}\n", group.as_raw_nonzero()).as_bytes())?;
+        self.is_watching = true;
+        Ok(())
+    }
+
+    /// Ends the shell before it can signal a group whose id may by then be another's.
+    async fn cancel(mut self) {
+        if let Some(mut shell) = self.shell.take() {
+            let _ = shell.kill();
+            let _ = tokio::task::spawn_blocking(move || shell.wait()).await;
+        }
+    }
+}
+
+impl Drop for Watchdog {
+    fn drop(&mut self) {
+        let Some(mut shell) = self.shell.take() else { return };
+        if self.is_watching {
+            // Closing the pipe is not enough, since a forked process may hold it too.
+            let _ = self.stdin.write_all(b"\n");
+        } else {
+            let _ = shell.kill();
+        }
+        // It would otherwise stay as a zombie.
+        let _ = std::thread::Builder::new().spawn(move || shell.wait());
+    }
+}
+
+/// Writes without the lock of [`io::stderr`], which a forked child could inherit while it is held.
+pub(crate) fn write_stderr(mut bytes: &[u8]) -> io::Result<()> {
+    while !bytes.is_empty() {
+        let written = rustix::io::retry_on_intr(|| rustix::io::write(io::stderr(), bytes))?;
+        bytes = bytes.get(written..).unwrap_or_default();
+    }
+    Ok(())
 }
 
 pub(crate) fn is_program(path: &Path) -> bool {

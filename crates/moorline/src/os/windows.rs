@@ -30,6 +30,10 @@ impl ProcessTree {
     }
 }
 
+pub(crate) fn write_stderr(bytes: &[u8]) -> io::Result<()> {
+    io::Write::write_all(&mut io::stderr(), bytes)
+}
+
 pub(crate) fn is_program(path: &Path) -> bool {
     path.is_file()
 }

@@ -21,9 +21,11 @@ use crate::os::{Pipes, ProcessTree};
 use crate::{Error, Result, stderr};
 
 /// How long a server gets to exit by itself once its stdin is closed.
-const GRACE: Duration = Duration::from_millis(1500);
+const EXIT_TIMEOUT: Duration = Duration::from_millis(1500);
 /// How long to wait for output from a process that has left the server's group and kept its pipes.
-const LAST_OUTPUT: Duration = Duration::from_millis(300);
+const DRAIN_TIMEOUT: Duration = Duration::from_millis(300);
+/// How often a write that is blocked checks whether the session has ended.
+const CLOSE_POLL_INTERVAL: Duration = Duration::from_millis(300);
 
 pub(crate) fn open_stdio(
     approved: &ApprovedCommand,
@@ -42,7 +44,7 @@ pub(crate) fn open_stdio(
     Ok(tokio::spawn(run(tree, pipes, max_message, port)))
 }
 
-/// Looks after the process. Each of its streams has a task of its own, so that a message wakes no more
+/// Runs until the process has ended. Each of its streams has a task of its own, so that a message wakes no more
 /// than it must.
 async fn run(
     mut tree: ProcessTree,
@@ -50,7 +52,8 @@ async fn run(
     max_message: usize,
     Port { outgoing, events }: Port,
 ) {
-    let (ended, spoke) = (watch::Sender::new(false), Arc::new(AtomicBool::new(false)));
+    let ended = watch::Sender::new(false);
+    let has_output = Arc::new(AtomicBool::new(false));
     let mut errors = Output::new(pipes.stderr, stderr::MAX_LINE, &ended);
     let errors = tokio::spawn(async move {
         while let Some(line) = errors.next().await {
@@ -58,33 +61,33 @@ async fn run(
         }
     });
     let mut output = Output::new(pipes.stdout, max_message, &ended);
-    let (messages, has_spoken) = (events.clone(), spoke.clone());
+    let (messages, output_seen) = (events.clone(), has_output.clone());
     let mut reader = tokio::spawn(async move {
         while let Some(line) = output.next().await {
-            has_spoken.store(true, Ordering::Relaxed);
+            output_seen.store(true, Ordering::Relaxed);
             let _ = messages.send(ServerEvent::Message(line)).await;
         }
     });
     let mut writer = tokio::spawn(write(pipes.stdin, outgoing));
 
     let exit = async {
-        // A launcher may leave its child to do the talking.
+        // A launcher may exit at once, and leave the pipes to the server that it started.
         if tree.wait().await.is_some_and(|status| status.success())
-            && !spoke.load(Ordering::Relaxed)
+            && !has_output.load(Ordering::Relaxed)
         {
             std::future::pending::<()>().await;
         }
     };
     tokio::select! { _ = &mut writer => {}, _ = &mut reader => {}, () = exit => {} }
     writer.abort();
-    let status = timeout(GRACE, tree.wait()).await.ok().flatten();
+    let status = timeout(EXIT_TIMEOUT, tree.wait()).await.ok().flatten();
     tree.end().await;
     ended.send_replace(true);
     if !reader.is_finished() {
         let _ = reader.await;
     }
-    let _ = timeout(LAST_OUTPUT, errors).await;
-    let _ = events.send(ServerEvent::Closed(gone(status))).await;
+    let _ = timeout(DRAIN_TIMEOUT, errors).await;
+    let _ = events.send(ServerEvent::Closed(exit_error(status))).await;
 }
 
 /// The lines of one of the server's streams, until it closes or falls silent after the server's end.
@@ -104,7 +107,7 @@ impl<R: AsyncRead + Unpin> Output<R> {
         if let Some(ended) = &mut self.ended {
             tokio::select! { biased; line = self.lines.next() => return line, () = ended => self.ended = None }
         }
-        timeout(LAST_OUTPUT, self.lines.next()).await.ok()?
+        timeout(DRAIN_TIMEOUT, self.lines.next()).await.ok()?
     }
 }
 
@@ -114,7 +117,7 @@ async fn write(mut stdin: ChildStdin, mut outgoing: mpsc::Receiver<Outgoing>) {
         let mut line = bytes::Buf::chain(message.bytes, &b"\n"[..]);
         let abandoned = async {
             while !outgoing.is_closed() {
-                sleep(LAST_OUTPUT).await;
+                sleep(CLOSE_POLL_INTERVAL).await;
             }
         };
         tokio::select! {
@@ -125,8 +128,10 @@ async fn write(mut stdin: ChildStdin, mut outgoing: mpsc::Receiver<Outgoing>) {
     }
 }
 
-fn gone(status: Option<ExitStatus>) -> Error {
-    let how = status
-        .map_or("closed its input or output".to_owned(), |status| format!("exited ({status})"));
+fn exit_error(status: Option<ExitStatus>) -> Error {
+    let how = match status {
+        Some(status) => format!("exited ({status})"),
+        None => "closed its input or output".to_owned(),
+    };
     Error::Connection(format!("the server {how}. Whatever it said of the cause is on stderr."))
 }
