@@ -449,6 +449,7 @@ ENCODINGS = [
     ("br", stored_brotli),
     ("br, GZIP", lambda data: gzip.compress(stored_brotli(data))),
     ("utf-8", lambda data: data),
+    ("gzip", lambda data: data),
 ]
 
 
@@ -475,7 +476,7 @@ def test_an_event_of_a_compressed_stream_does_not_wait_for_the_next(web, remote)
 
 @pytest.mark.parametrize(
     ("body", "complaint"),
-    [(gzip.compress(b" " * (1 << 20)) * 4000, "over the limit"), (b"plain text", "decompressed")],
+    [(gzip.compress(b" " * (1 << 20)) * 4000, "over the limit"), (b"\x1f is not gzip", "decompressed")],
     ids=["4 GB", "broken"],
 )
 def test_a_compressed_body_that_is_too_large_or_broken_fails_its_call(web, remote, body, complaint):
@@ -598,3 +599,67 @@ def test_stalled_notifications_hold_a_call_back_together_and_not_in_turn(web, re
     for _ in range(100):
         session.send({"method": stalled})
     assert where(session) == server.address
+
+
+@pytest.mark.parametrize("valid", ["first", "latest"])
+def test_a_server_that_sends_another_session_id_with_each_reply(web, remote, valid):
+    server = web()
+
+    @server.intercept
+    def _(exchange):
+        if exchange.method in ("tools/list", "tools/call") and exchange.headers["Mcp-Session-Id"] in server.sessions:
+            if valid == "latest":
+                server.sessions.clear()
+            exchange.send(
+                200, server.reply(exchange), {"Mcp-Session-Id": server.new_session() if valid == "latest" else "x"}
+            )
+
+    session = remote(server.url()).session()
+    assert [where(session) for _ in range(3)] == [server.address] * 3
+    assert (len(server.received("initialize")), len(server.received("tools/call"))) == (1, 3 + (valid == "latest"))
+
+
+@both_transports
+@pytest.mark.parametrize("method", ["notifications/initialized", "resources/list"])
+def test_a_404_for_a_method_that_the_server_lacks_leaves_the_session_alone(web, remote, kind, method):
+    server = web()
+    server.intercept(lambda exchange: exchange.method == method and exchange.send(404))
+    session = remote(server.url(kind)).session()
+    assert "error" in session.request("resources/list")
+    assert where(session) == server.address
+    assert len(server.received("initialize")) == 1
+
+
+def test_the_get_stream_gives_way_on_a_server_that_takes_one_request_at_a_time(web, remote):
+    server, only_thread = web(), threading.Lock()
+
+    @server.intercept
+    def _(exchange):
+        with only_thread:
+            if exchange.method == "initialize":
+                exchange.send(200, server.reply(exchange))
+            elif exchange.command == "GET":
+                exchange.stream(event({"jsonrpc": "2.0", "method": "notifications/resources/list_changed"}))
+                exchange.wait_for_client_to_leave()
+
+    session = remote(server.url()).session()
+    assert session.receive()["method"] == "notifications/resources/list_changed"
+    assert where(session) == server.address
+
+
+def test_a_reply_on_the_sse_stream_outweighs_a_gateways_error(web, remote):
+    server = web()
+
+    @on_call(server)
+    def _(exchange):
+        exchange.send(504)
+        time.sleep(0.2)
+        server.sessions[exchange.query["id"]].put(event(exchange.text("late")))
+
+    assert where(remote(server.url("sse")).session()) == "late"
+
+
+def test_a_last_event_without_its_blank_line(web, remote):
+    server = web()
+    on_call(server)(lambda exchange: exchange.stream(event(exchange.text("whole")).rstrip()))
+    assert where(remote(server.url()).session()) == "whole"

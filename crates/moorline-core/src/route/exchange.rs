@@ -8,6 +8,8 @@ use crate::message::{Id, Object, split_batch};
 /// says it before it dispatches the request.
 const UNKNOWN_SESSION: &[&str] = &[
     "no valid session id provided",
+    "no valid session id or not an initialize request",
+    "no valid session id provided and not an initialize request",
     "invalid or missing session id",
     "invalid session id",
     "session not found",
@@ -15,6 +17,9 @@ const UNKNOWN_SESSION: &[&str] = &[
     "invalid or expired session id",
     "session has been terminated",
 ];
+
+/// Some servers answer a bare 404 to a method that they lack, but not to these.
+const ESSENTIAL_METHODS: &[&str] = &["ping", "tools/list", "tools/call"];
 
 const METHOD_NOT_FOUND: &str = "-32601";
 
@@ -42,8 +47,7 @@ pub fn replies(message: &Bytes) -> Vec<Reply> {
         let envelope = Object::of_bytes(&item);
         let id = envelope.get("id").and_then(Id::parse);
         let is_error = envelope.get("error").is_some();
-        if is_error || envelope.has("result") || (id.is_some() && envelope.get("method").is_none())
-        {
+        if is_error || envelope.has("result") {
             replies.push(Reply { id, is_error });
         }
     }
@@ -69,16 +73,20 @@ pub enum SessionHint {
     None,
     /// The session is gone, and the message was not acted on.
     Gone,
-    /// An error for this very request, in the words for an unknown session. A tool that ran could
-    /// say the same of a session of its own.
+    /// If the session is gone, the request was not acted on. But a tool that ran could have used
+    /// these words of a session of its own, or the server may just lack the method.
     ProbablyGone,
     /// The request may have run, and the session may be gone too.
     Unclear,
 }
 
-/// Reads an answer with an error status to `request`, or to a message that is none. `body` is
-/// `None` if it could not be read.
-pub fn session_hint(status: u16, body: Option<&Bytes>, request: Option<&Id>) -> SessionHint {
+/// Reads an answer with an error status to `request`, which is an id and a method, or to a request
+/// of the transport's own. `body` is `None` if it could not be read.
+pub fn session_hint(
+    status: u16,
+    body: Option<&Bytes>,
+    request: Option<(&Id, &str)>,
+) -> SessionHint {
     let body = match (status, body) {
         (400 | 404, Some(body)) => body,
         (404, None) => return SessionHint::Unclear,
@@ -94,8 +102,10 @@ pub fn session_hint(status: u16, body: Option<&Bytes>, request: Option<&Id>) -> 
     }
     let said = error.text("message").or(envelope.text("error"));
     let is_known = is_unknown_session(&said.unwrap_or_else(|| String::from_utf8_lossy(body)));
-    let is_own_reply = request.is_some_and(|id| replies.iter().any(|reply| reply.answers(id)));
+    let is_own_reply = request.is_some_and(|(id, _)| replies.iter().any(|reply| reply.answers(id)));
+    let may_lack_method = request.is_some_and(|(_, method)| !ESSENTIAL_METHODS.contains(&method));
     match (is_own_reply, is_known, status) {
+        (false, false, 404) if may_lack_method => SessionHint::ProbablyGone,
         (false, true, _) | (false, false, 404) => SessionHint::Gone,
         (true, true, _) => SessionHint::ProbablyGone,
         (true, false, 404) => SessionHint::Unclear,
@@ -137,13 +147,18 @@ mod tests {
     #[test]
     fn only_a_complaint_that_is_not_the_requests_reply_ends_a_session() {
         let hint = |status, body: &str| {
-            session_hint(status, Some(&body.to_owned().into()), Some(&Id::text("7")))
+            session_hint(
+                status,
+                Some(&body.to_owned().into()),
+                Some((&Id::text("7"), "tools/call")),
+            )
         };
         let error = |id: &str, code: i32, message: &str| {
             format!(r#"{{"id":{id},"error":{{"code":{code},"message":"{message}"}}}}"#)
         };
         let no_session = "Bad Request: No valid session ID provided";
         assert_eq!(hint(404, ""), SessionHint::Gone);
+        assert_eq!(hint(404, r#"{"jsonrpc":"2.0","id":7}"#), SessionHint::Gone);
         assert_eq!(hint(404, &error(r#""server-error""#, -32600, "Expired")), SessionHint::Gone);
         assert_eq!(hint(400, &error("null", -32000, no_session)), SessionHint::Gone);
         assert_eq!(hint(400, "Invalid session ID\n"), SessionHint::Gone);

@@ -30,7 +30,7 @@ use super::tls::{Peer, Tls};
 const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
 /// The most bytes that a connection reads ahead, and so the most in a response's headers.
 const MAX_READ_BUFFER: usize = 128 << 10;
-const MAX_HEADERS: usize = 500;
+const MAX_HEADERS: usize = 1000;
 
 #[derive(Clone)]
 pub(crate) struct Request {
@@ -75,6 +75,7 @@ impl Client {
             .pool_idle_timeout(IDLE_TIMEOUT)
             .http1_title_case_headers(true)
             .http1_allow_obsolete_multiline_headers_in_responses(true)
+            .http1_allow_spaces_after_header_name_in_responses(true)
             .http1_max_buf_size(MAX_READ_BUFFER)
             .http1_max_headers(MAX_HEADERS)
             .build(Connector { hosts: hosts.clone(), tls });

@@ -28,6 +28,9 @@ struct Stage {
 }
 
 enum Decoder {
+    /// `gzip`, before its first byte shows whether a gateway has decoded it and left the label.
+    MaybeGzip,
+    Plain,
     Gzip(Box<MultiGzDecoder<Vec<u8>>>),
     /// `deflate`, before its first byte shows whether it has the zlib header that it should.
     Deflate,
@@ -48,7 +51,7 @@ impl Decompressor {
         let values = headers.get_all(CONTENT_ENCODING).iter().flat_map(|value| value.to_str());
         for name in values.flat_map(|value| value.split(',')).take(MAX_ENCODINGS) {
             let decoder = match name.trim().to_ascii_lowercase().as_str() {
-                "gzip" | "x-gzip" => Decoder::Gzip(MultiGzDecoder::new(Vec::new()).into()),
+                "gzip" | "x-gzip" => Decoder::MaybeGzip,
                 "deflate" => Decoder::Deflate,
                 "br" => Decoder::Brotli(Brotli::new()),
                 _ => continue,
@@ -97,6 +100,14 @@ impl Stage {
     fn decode(&mut self) -> io::Result<Bytes> {
         let input = &mut self.input;
         let output = match &mut self.decoder {
+            Decoder::MaybeGzip => {
+                self.decoder = match input.first() {
+                    Some(0x1f) => Decoder::Gzip(MultiGzDecoder::new(Vec::new()).into()),
+                    _ => Decoder::Plain,
+                };
+                return Ok(Bytes::new());
+            }
+            Decoder::Plain => return Ok(std::mem::take(input)),
             Decoder::Deflate => {
                 self.decoder = if input.first().is_some_and(|byte| byte & 0x0f == 8) {
                     Decoder::Zlib(ZlibDecoder::new(Vec::new()))

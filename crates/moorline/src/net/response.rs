@@ -1,5 +1,6 @@
 //! An HTTP response whose body has not been read yet.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -47,7 +48,7 @@ impl Response {
         if let Ok(seconds) = value.parse() {
             return Duration::try_from_secs_f64(seconds).ok();
         }
-        let until = jiff::fmt::rfc2822::parse(value).ok()?.timestamp();
+        let until = jiff::fmt::rfc2822::parse(&value).ok()?.timestamp();
         Some(until.duration_since(Timestamp::now()).try_into().unwrap_or_default())
     }
 
@@ -99,11 +100,10 @@ impl Response {
     pub(super) fn location(&self, method: &Method) -> Option<String> {
         let follows = matches!(self.status.as_u16(), 301 | 302 | 307 | 308)
             || (self.status == StatusCode::SEE_OTHER && method == Method::GET);
-        let location = self.headers.get(LOCATION)?;
-        follows.then(|| String::from_utf8_lossy(location.as_bytes()).into_owned())
+        if follows { self.header(LOCATION).map(Cow::into_owned) } else { None }
     }
 
-    fn header(&self, name: HeaderName) -> Option<&str> {
-        self.headers.get(name)?.to_str().ok()
+    fn header(&self, name: HeaderName) -> Option<Cow<'_, str>> {
+        Some(String::from_utf8_lossy(self.headers.get(name)?.as_bytes()))
     }
 }

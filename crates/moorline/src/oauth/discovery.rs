@@ -192,7 +192,8 @@ impl Discovery<'_> {
     async fn published_issuer(&mut self, url: &Url, is_server: bool) -> Result<Option<Issuer>> {
         let Some(metadata) = self.issuer_metadata(url).await else { return Ok(None) };
         let mut named = described_by(url).unwrap_or_else(|| url.clone());
-        let claimed = metadata.text("issuer").unwrap_or(named.as_str().trim_end_matches('/')).to_owned();
+        let claimed =
+            metadata.text("issuer").unwrap_or(named.as_str().trim_end_matches('/')).to_owned();
         // Nothing has named the issuer, so the server may use any identifier at its own origin.
         if is_server {
             let own = Url::parse(&claimed).ok().filter(|claimed| claimed.origin() == url.origin());

@@ -7,6 +7,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use http::HeaderValue;
 use moorline_core::Error;
+use moorline_core::route::replies;
 use sse_core::{SseDecoder, SseEvent};
 use tokio::time::Instant;
 
@@ -54,12 +55,13 @@ pub(super) struct EventStream {
 struct Opened {
     at: Instant,
     after_event_id: Option<Arc<str>>,
+    has_had_bytes: bool,
     has_had_message: bool,
 }
 
 impl Opened {
     fn now(after_event_id: Option<Arc<str>>) -> Self {
-        Self { at: Instant::now(), after_event_id, has_had_message: false }
+        Self { at: Instant::now(), after_event_id, has_had_bytes: false, has_had_message: false }
     }
 }
 
@@ -94,9 +96,14 @@ impl EventStream {
         (self.opened, self.retry) = (Opened::now(id), retry);
     }
 
-    /// Whether the response that has just ended closed at once with nothing new, as it does when the
+    /// Whether the response that has just ended closed at once without a byte, as it does when the
     /// server no longer knows the event id.
     pub fn was_empty(&self) -> bool {
+        self.was_in_vain() && !self.opened.has_had_bytes
+    }
+
+    /// Whether the response that has just ended closed at once, with no message and no new event id.
+    pub fn was_in_vain(&self) -> bool {
         !self.opened.has_had_message
             && self.decoder.last_event_id() == self.opened.after_event_id.as_ref()
             && self.opened.at.elapsed() < MIN_USEFUL_LIFE
@@ -129,12 +136,25 @@ impl EventStream {
                 Some(Err(_)) => return Err(End::TooLarge(self.response.too_large(self.limit))),
                 None => {
                     if let Err(error) = self.read_more().await {
-                        self.decoder.reconnect();
-                        self.end_event();
-                        return Err(End::Cut(error));
+                        return self.unfinished_reply().map(Event::Message).ok_or(End::Cut(error));
                     }
                 }
             }
+        }
+    }
+
+    /// At the end of a response: a whole reply that lacks only the blank line after it.
+    fn unfinished_reply(&mut self) -> Option<Received> {
+        let last_event_id = self.decoder.last_event_id().cloned();
+        let event = self.decoder.next(&mut &b"\n\n"[..]);
+        self.decoder.reconnect_with_id(last_event_id);
+        let reservation = self.end_event();
+        match event {
+            Some(Ok(SseEvent::Message(event))) if event.event == "message" => {
+                let message = Received { bytes: event.data.into(), _reservation: reservation };
+                (!replies(&message.bytes).is_empty()).then_some(message)
+            }
+            _ => None,
         }
     }
 
@@ -148,6 +168,7 @@ impl EventStream {
             return Err(Error::Connection(format!("{source} closed its event stream.")));
         };
         self.ends_with_blank_line = chunk.ends_with(b"\n\n") || chunk.ends_with(b"\n\r\n");
+        self.opened.has_had_bytes = true;
         self.unread = chunk;
         Ok(())
     }

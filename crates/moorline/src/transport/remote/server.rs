@@ -6,7 +6,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use http::header::{ACCEPT, CACHE_CONTROL, CONTENT_TYPE};
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
-use moorline_core::message::{Id, Outgoing, Role, ServerEvent};
+use moorline_core::message::{Id, Object, Outgoing, Role, ServerEvent};
 use moorline_core::route::{Reply, SessionHint, replies, session_hint};
 use moorline_core::{Error, Result};
 use tokio::sync::mpsc;
@@ -41,8 +41,26 @@ pub(super) struct Rejection {
 }
 
 impl Rejection {
-    pub fn hint(&self, request: Option<&Id>) -> SessionHint {
-        session_hint(self.status.as_u16(), self.body.as_ref().map(|body| &body.bytes), request)
+    /// What it says of the session, as the answer to a request of the transport's own.
+    pub fn hint(&self) -> SessionHint {
+        session_hint(self.status.as_u16(), self.body(), None)
+    }
+
+    /// What it says of the session, as the answer to `message`. Some servers reject every notification
+    /// with 404, so there it says nothing, and the next request will tell.
+    pub fn hint_for(&self, message: &Outgoing) -> SessionHint {
+        let Some(id) = request_id(&message.role) else { return SessionHint::None };
+        let method = Object::of_bytes(&message.bytes).text("method").unwrap_or_default();
+        session_hint(self.status.as_u16(), self.body(), Some((id, &method)))
+    }
+
+    /// Whether it may come from a gateway that gave up waiting, while the server works on.
+    pub fn may_be_gateways(&self) -> bool {
+        self.status.is_server_error() && self.body().is_none_or(|body| replies(body).is_empty())
+    }
+
+    fn body(&self) -> Option<&Bytes> {
+        Some(&self.body.as_ref()?.bytes)
     }
 }
 
@@ -137,14 +155,14 @@ impl Server {
     pub async fn session_state(
         &self,
         (url, headers): (Url, HeaderMap),
-        role: &Role,
+        message: &Outgoing,
         rejection: &Rejection,
     ) -> SessionState {
-        let if_gone = match rejection.hint(request_id(role)) {
+        let if_gone = match rejection.hint_for(message) {
             SessionHint::None => return SessionState::Alive,
             SessionHint::Gone => return SessionState::GoneBeforeMessage,
             SessionHint::ProbablyGone => SessionState::GoneBeforeMessage,
-            SessionHint::Unclear if is_repeatable(role) => SessionState::GoneBeforeMessage,
+            SessionHint::Unclear if is_repeatable(&message.role) => SessionState::GoneBeforeMessage,
             SessionHint::Unclear => SessionState::GoneAfterMessage,
         };
         if self.has_forgotten(url, headers).await { if_gone } else { SessionState::Alive }
@@ -152,15 +170,20 @@ impl Server {
 
     /// Whether the server turns a ping away as it does a message to an unknown session.
     pub async fn has_forgotten(&self, url: Url, headers: HeaderMap) -> bool {
-        let ping = format!(r#"{{"jsonrpc":"2.0","id":"{PROBE_ID}","method":"ping"}}"#);
-        let mut request = post_request(url, headers, ping.into());
-        request.repeatable = true;
-        match timeout(PROBE_TIMEOUT, self.authorizer.send(request, Renewal::Refresh)).await {
+        match timeout(PROBE_TIMEOUT, self.ping(url, headers)).await {
             Ok(Ok(response)) if !response.status.is_success() => {
-                self.rejection(response, "").await.hint(None) != SessionHint::None
+                self.rejection(response, "").await.hint() != SessionHint::None
             }
             _ => false,
         }
+    }
+
+    /// Sends a ping of the transport's own.
+    pub async fn ping(&self, url: Url, headers: HeaderMap) -> Result<Response> {
+        let ping = format!(r#"{{"jsonrpc":"2.0","id":"{PROBE_ID}","method":"ping"}}"#);
+        let mut request = post_request(url, headers, ping.into());
+        request.repeatable = true;
+        self.authorizer.send(request, Renewal::Refresh).await
     }
 
     /// Hands `event` to the guard. A guard that has gone ends the transport by other means.
@@ -191,7 +214,7 @@ impl Server {
     /// Reports a rejection. If its body is the request's own result, that stands whatever the status.
     pub async fn reject(&self, role: &Role, rejection: Rejection) {
         let Some(id) = request_id(role) else { return self.fail(role, rejection.error).await };
-        let body = rejection.body.as_ref().map(|body| body.bytes.clone()).unwrap_or_default();
+        let body = rejection.body().cloned().unwrap_or_default();
         if replies(&body).iter().any(|reply| !reply.is_error && reply.answers(id)) {
             self.deliver(body, [id.clone()]).await;
         } else {

@@ -21,13 +21,17 @@ use url::Url;
 use super::events::{EVENT_STREAM, End, Event};
 use super::exchanges::{Exchanges, Turn};
 use super::retry::{Retry, with_retries};
-use super::server::{Server, SessionState, answered_by, answers_probe, request_id, unanswered};
+use super::server::{
+    Rejection, Server, SessionState, answered_by, answers_probe, request_id, unanswered,
+};
 use crate::oauth::Renewal;
 
 /// How long a new stream has to announce its endpoint.
 const ENDPOINT_TIMEOUT: Duration = Duration::from_secs(20);
 /// How long the body of the answer to a POST may take.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
+/// How long a reply may take on the stream after its POST has failed at a gateway.
+const LATE_REPLY_TIMEOUT: Duration = Duration::from_secs(3);
 const WRONG_TYPE: &str = " Check the URL; a Streamable HTTP server needs `type: http`.";
 
 pub(super) async fn run(server: Arc<Server>, outgoing: mpsc::Receiver<Outgoing>) {
@@ -202,6 +206,9 @@ impl Session {
             Ok(response) => Ok(self.server.rejection(response, "").await),
             Err(error) => Err(error),
         };
+        if request_id(role).is_some() && failure.as_ref().is_ok_and(Rejection::may_be_gateways) {
+            sleep(LATE_REPLY_TIMEOUT).await;
+        }
         let mut requests = self.requests.lock().await;
         if request_id(role).is_some_and(|id| !requests.pending.remove(id)) {
             return;
@@ -213,7 +220,11 @@ impl Session {
             Ok(rejection) => return self.server.reject(role, rejection).await,
             Err(error) => return self.server.fail(role, error).await,
         };
-        match self.server.session_state((endpoint, HeaderMap::new()), role, &rejection).await {
+        match self
+            .server
+            .session_state((endpoint, HeaderMap::new()), &turn.message, &rejection)
+            .await
+        {
             SessionState::Alive => self.server.reject(role, rejection).await,
             SessionState::GoneBeforeMessage => {
                 self.report_lost().await;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use http::{HeaderName, HeaderValue, StatusCode};
 use moorline_core::Error;
 use moorline_core::route::{SessionHint, replies};
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 use super::session::Session;
 use crate::net::Response;
@@ -19,6 +19,8 @@ const LAST_EVENT_ID: HeaderName = HeaderName::from_static("last-event-id");
 /// The bounds of the pause before the GET stream is asked for again after a failure.
 const MIN_BACKOFF: Duration = Duration::from_secs(1);
 const MAX_BACKOFF: Duration = Duration::from_secs(30);
+/// How long a request, and then a ping, go unanswered before the GET stream gets the blame.
+const BLOCKED_TIMEOUT: Duration = Duration::from_secs(2);
 /// After this many attempts in a row that bring nothing, an event id is taken to be lost.
 pub(super) const MAX_RESUME_FAILURES: u32 = 3;
 
@@ -50,6 +52,31 @@ impl Session {
     /// Keeps the GET stream open from the end of the handshake on. Having none is not an error.
     pub(super) async fn listen(self: Arc<Self>) {
         self.get_stream.until_available(true).await;
+        tokio::select! {
+            biased;
+            () = self.keep_open() => {}
+            () = self.until_server_is_blocked() => {}
+        }
+        self.get_stream.set_available(false);
+    }
+
+    /// Ends if the stream seems to keep a server that takes one request at a time from answering.
+    /// Such a server has no session id, and the Python SDK opens no stream to it.
+    async fn until_server_is_blocked(&self) {
+        while !self.has_id() {
+            sleep(BLOCKED_TIMEOUT).await;
+            if self.pending.longest_wait() >= BLOCKED_TIMEOUT / 2 {
+                let ping = self.server.ping(self.server.url().clone(), self.headers());
+                match timeout(BLOCKED_TIMEOUT, ping).await {
+                    Ok(_) => break,
+                    Err(_) => return,
+                }
+            }
+        }
+        std::future::pending().await
+    }
+
+    async fn keep_open(&self) {
         let (mut last_event_id, mut retry) = (None, MIN_BACKOFF);
         let mut attempt = Attempt::Open;
         let mut failures = 0;
@@ -60,7 +87,7 @@ impl Session {
                     stream.continue_from(last_event_id.as_ref(), retry);
                     self.forward(&mut stream).await;
                     (last_event_id, retry) = (stream.last_event_id(), stream.retry);
-                    failures = if stream.was_empty() { failures + 1 } else { 0 };
+                    failures = if stream.was_in_vain() { failures + 1 } else { 0 };
                     attempt = Attempt::after(failures);
                 }
                 Err(NoStream::Temporary(_)) => {
@@ -73,7 +100,7 @@ impl Session {
                 Err(NoStream::Permanent(_)) if last_event_id.is_some() && !self.is_lost().await => {
                     last_event_id = None;
                 }
-                Err(NoStream::Permanent(_)) => return self.get_stream.set_available(false),
+                Err(NoStream::Permanent(_)) => return,
             }
             if failures >= MAX_RESUME_FAILURES {
                 last_event_id = None;
@@ -127,7 +154,7 @@ impl Session {
         // A 404 may be about the route or the event id, so a ping has to confirm it.
         if attempt != Attempt::Open
             && self.has_id()
-            && rejection.hint(None) != SessionHint::None
+            && rejection.hint() != SessionHint::None
             && self.server.has_forgotten(self.server.url().clone(), self.headers()).await
         {
             self.report_lost().await;

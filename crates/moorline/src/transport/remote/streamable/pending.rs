@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
 use moorline_core::message::Id;
 use moorline_core::route::Reply;
@@ -10,7 +11,12 @@ use tokio::sync::watch;
 use crate::transport::remote::server::answered_by;
 
 #[derive(Default)]
-pub(super) struct PendingRequests(Mutex<HashMap<Id, Answered>>);
+pub(super) struct PendingRequests(Mutex<HashMap<Id, Entry>>);
+
+struct Entry {
+    answered: Answered,
+    since: Instant,
+}
 
 /// Becomes true once the guard has been given a request's reply.
 pub(super) type Answered = watch::Sender<bool>;
@@ -25,7 +31,7 @@ pub(super) struct PendingRequest<'a> {
 impl PendingRequests {
     pub fn insert(&self, id: Id) -> PendingRequest<'_> {
         let answered = Answered::new(false);
-        self.lock().insert(id.clone(), answered.clone());
+        self.lock().insert(id.clone(), Entry { answered: answered.clone(), since: Instant::now() });
         PendingRequest { table: self, id, answered }
     }
 
@@ -35,7 +41,7 @@ impl PendingRequests {
         let mut found = Vec::new();
         for reply in replies {
             if let Some(id) = answered_by(reply, table.keys())
-                && let Some(answered) = table.get(&id)
+                && let Some(Entry { answered, .. }) = table.get(&id)
                 && !*answered.borrow()
             {
                 found.push((id, answered.clone()));
@@ -44,7 +50,12 @@ impl PendingRequests {
         found
     }
 
-    fn lock(&self) -> MutexGuard<'_, HashMap<Id, Answered>> {
+    /// How long the oldest request has waited.
+    pub fn longest_wait(&self) -> Duration {
+        self.lock().values().map(|entry| entry.since.elapsed()).max().unwrap_or_default()
+    }
+
+    fn lock(&self) -> MutexGuard<'_, HashMap<Id, Entry>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -63,7 +74,7 @@ impl Drop for PendingRequest<'_> {
     fn drop(&mut self) {
         // The client may have used the id again.
         let mut table = self.table.lock();
-        if table.get(&self.id).is_some_and(|answered| answered.same_channel(&self.answered)) {
+        if table.get(&self.id).is_some_and(|entry| entry.answered.same_channel(&self.answered)) {
             table.remove(&self.id);
         }
     }

@@ -3,27 +3,31 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::{HeaderValue, StatusCode};
-use moorline_core::message::{Role, ServerEvent};
-use moorline_core::route::{Reply, readdress, replies};
+use http::{HeaderMap, HeaderValue, StatusCode};
+use moorline_core::message::{Outgoing, Role, ServerEvent};
+use moorline_core::route::{Reply, SessionHint, readdress, replies};
 use moorline_core::text::quote;
 use moorline_core::{Error, Result};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::get_stream::{Attempt, MAX_RESUME_FAILURES, NoStream};
 use super::pending::PendingRequest;
-use super::session::{PROTOCOL_VERSION, Session};
+use super::session::{PROTOCOL_VERSION, SESSION_ID, Session};
 use crate::net::{Response, header_map};
 use crate::transport::remote::budget::Received;
 use crate::transport::remote::events::{EVENT_STREAM, End, Event, EventStream};
 use crate::transport::remote::exchanges::Turn;
-use crate::transport::remote::server::{SessionState, answers_probe, request_id, unanswered};
+use crate::transport::remote::server::{
+    Rejection, SessionState, answers_probe, request_id, unanswered,
+};
 
 /// How long a response may stay open after its reply. Only one that is read to its end leaves its
 /// connection for the next request.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
 /// How long a reply may take on the GET stream after the request's own stream has ended without it.
 const LATE_REPLY_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long a stream is resumed whose responses close at once, with comments and nothing new.
+const POLLING_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long a reply with a wrong id waits for one with the right id, if its stream stays open.
 const WRONG_ID_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -66,6 +70,42 @@ impl Session {
     /// Sends a message. `None` means that the server rejected it, and that this has been reported.
     async fn post(&self, turn: Turn) -> Result<Option<Response>> {
         let message = &turn.message;
+        let mut may_change_id = true;
+        loop {
+            let headers = self.headers_for(message)?;
+            let response =
+                self.server.post(self.server.url().clone(), headers.clone(), message).await;
+            if message.role == Role::Initialized {
+                self.get_stream.set_available(true);
+            }
+            let response = response?;
+            if response.status.is_success() {
+                if !message.stateless {
+                    self.update_id(&response);
+                }
+                return Ok(Some(response));
+            }
+            let advice = match message.role {
+                Role::Initialize(_) => " Check the URL; an HTTP+SSE server needs `type: sse`.",
+                _ => "",
+            };
+            let rejection = self.server.rejection(response, advice).await;
+            if !headers.contains_key(SESSION_ID) {
+                self.server.reject(&message.role, rejection).await;
+            } else if may_change_id
+                && rejection.hint_for(message) == SessionHint::Gone
+                && self.follow_latest_id(&headers)
+            {
+                may_change_id = false;
+                continue;
+            } else {
+                self.report_rejection(message, rejection).await;
+            }
+            return Ok(None);
+        }
+    }
+
+    fn headers_for(&self, message: &Outgoing) -> Result<HeaderMap> {
         let mut headers = self.headers();
         headers.extend(header_map(&message.headers)?);
         if let Some(Ok(version)) = message.protocol_version.as_deref().map(HeaderValue::from_str) {
@@ -74,33 +114,12 @@ impl Session {
             }
             headers.insert(PROTOCOL_VERSION, version);
         }
-        let had_id = self.has_id();
-        let response = self.server.post(self.server.url().clone(), headers, message).await;
-        if message.role == Role::Initialized {
-            self.get_stream.set_available(true);
-        }
-        let response = response?;
-        if !response.status.is_success() {
-            self.report_rejection(&message.role, response, had_id).await;
-            return Ok(None);
-        }
-        if !message.stateless {
-            self.update_id(&response);
-        }
-        Ok(Some(response))
+        Ok(headers)
     }
 
-    async fn report_rejection(&self, role: &Role, response: Response, had_id: bool) {
-        let advice = match role {
-            Role::Initialize(_) => " Check the URL; an HTTP+SSE server needs `type: sse`.",
-            _ => "",
-        };
-        let rejection = self.server.rejection(response, advice).await;
-        if !had_id {
-            return self.server.reject(role, rejection).await;
-        }
-        let address = (self.server.url().clone(), self.headers());
-        match self.server.session_state(address, role, &rejection).await {
+    async fn report_rejection(&self, message: &Outgoing, rejection: Rejection) {
+        let (address, role) = ((self.server.url().clone(), self.headers()), &message.role);
+        match self.server.session_state(address, message, &rejection).await {
             SessionState::Alive => self.server.reject(role, rejection).await,
             SessionState::GoneBeforeMessage => {
                 self.report_lost().await;
@@ -185,11 +204,17 @@ impl Session {
     ) -> std::result::Result<(), End> {
         let mut failures = 0;
         let mut is_resumed = false;
+        let mut last_progress = Instant::now();
         loop {
             let cause = match self.read_events(request, &mut stream).await {
                 Err(End::Cut(cause)) if resumable && stream.last_event_id().is_some() => cause,
                 outcome => return outcome,
             };
+            if !is_resumed || !stream.was_in_vain() {
+                last_progress = Instant::now();
+            } else if last_progress.elapsed() > POLLING_TIMEOUT {
+                return Err(End::Cut(cause));
+            }
             failures = if is_resumed && stream.was_empty() { failures + 1 } else { 0 };
             self.resume(&mut stream, &mut failures, cause).await.map_err(End::Cut)?;
             is_resumed = true;

@@ -1,6 +1,6 @@
 //! What lasts from one `initialize` to the next.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -15,7 +15,7 @@ use crate::net::{Request, Response};
 use crate::oauth::Renewal;
 use crate::transport::remote::server::{Server, answers_probe};
 
-const SESSION_ID: HeaderName = HeaderName::from_static("mcp-session-id");
+pub(super) const SESSION_ID: HeaderName = HeaderName::from_static("mcp-session-id");
 pub(super) const PROTOCOL_VERSION: HeaderName = HeaderName::from_static("mcp-protocol-version");
 
 /// How long the server has to take the DELETE that ends a session.
@@ -25,7 +25,7 @@ const GAP_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(super) struct Session {
     pub server: Arc<Server>,
-    id: watch::Sender<Option<HeaderValue>>,
+    ids: std::sync::Mutex<SessionIds>,
     pub version: OnceLock<HeaderValue>,
     /// Locked while the loss is reported, so that no `TurnedAway` overtakes `SessionLost`.
     lost: Mutex<bool>,
@@ -33,11 +33,20 @@ pub(super) struct Session {
     pub get_stream: GetStreamStatus,
 }
 
+/// Some servers change the session's id with each response. Others send ids that mean nothing, so a
+/// later id is used only once the first has been turned down.
+#[derive(Default)]
+struct SessionIds {
+    current: Option<HeaderValue>,
+    latest: Option<HeaderValue>,
+    follows_latest: bool,
+}
+
 impl Session {
     pub fn new(server: &Arc<Server>) -> Arc<Self> {
         Arc::new(Self {
             server: server.clone(),
-            id: watch::Sender::default(),
+            ids: std::sync::Mutex::default(),
             version: OnceLock::new(),
             lost: Mutex::new(false),
             pending: PendingRequests::default(),
@@ -47,7 +56,7 @@ impl Session {
 
     pub fn headers(&self) -> HeaderMap {
         let mut headers = HeaderMap::new();
-        if let Some(id) = self.id.borrow().clone() {
+        if let Some(id) = self.ids().current.clone() {
             headers.insert(SESSION_ID, id);
         }
         if let Some(version) = self.version.get() {
@@ -57,14 +66,30 @@ impl Session {
     }
 
     pub fn has_id(&self) -> bool {
-        self.id.borrow().is_some()
+        self.ids().current.is_some()
     }
 
-    /// Takes the session's id from `response`. Some servers give it late, or change it as they go.
+    /// Notes the session id of `response`, which need not be the answer to `initialize`.
     pub fn update_id(&self, response: &Response) {
+        let mut ids = self.ids();
         if let Some(id) = response.headers.get(SESSION_ID).filter(|id| !id.is_empty()) {
-            self.id.send_replace(Some(id.clone()));
+            ids.latest = Some(id.clone());
+            if ids.current.is_none() || ids.follows_latest {
+                ids.current = Some(id.clone());
+            }
         }
+    }
+
+    /// Goes over to the latest id, because the one in `rejected` was turned down. Returns whether
+    /// that is another.
+    pub fn follow_latest_id(&self, rejected: &HeaderMap) -> bool {
+        let mut ids = self.ids();
+        (ids.current, ids.follows_latest) = (ids.latest.clone(), true);
+        ids.current.as_ref() != rejected.get(SESSION_ID)
+    }
+
+    fn ids(&self) -> MutexGuard<'_, SessionIds> {
+        self.ids.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Hands `message`, which holds `replies`, to the guard, and ends the requests that it answers.
