@@ -663,3 +663,16 @@ def test_a_last_event_without_its_blank_line(web, remote):
     server = web()
     on_call(server)(lambda exchange: exchange.stream(event(exchange.text("whole")).rstrip()))
     assert where(remote(server.url()).session()) == "whole"
+
+
+@pytest.mark.parametrize("on_stream", [True, False])
+def test_a_reply_in_the_body_of_an_sse_post_counts_only_without_one_on_the_stream(web, remote, on_stream):
+    server = web()
+
+    @on_call(server)
+    def _(exchange):
+        exchange.send(200, exchange.text("body"))
+        if on_stream:
+            server.sessions[exchange.query["id"]].put(event(exchange.text("stream")))
+
+    assert where(remote(server.url("sse")).session()) == ("stream" if on_stream else "body")

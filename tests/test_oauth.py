@@ -460,3 +460,14 @@ def test_status_says_that_a_login_is_needed_after_a_host_gave_up_on_it(project, 
     assert project.cli("login", "web", env={"BROWSER": BROWSER}).returncode == 0
     assert status() == "guarded"
     assert where(hosts.session(project, hosts.servers(file)["web"])) == server.address
+
+
+def test_init_does_not_take_a_url_that_mentions_login_for_a_server_that_wants_one(project, server):
+    file = hosts.write(project, hosts.CURSOR, {"web": {"url": f"{server.origin()}/login/events"}})
+    server.intercept(
+        lambda exchange: (
+            (exchange.command, exchange.route) == ("GET", "/login/events") and server.serve_stream(exchange)
+        )
+    )
+    hosts.init(project)
+    assert where(hosts.session(project, hosts.servers(file)["web"])) == server.address

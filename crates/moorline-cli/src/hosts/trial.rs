@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
-use moorline::internal::{HeldStore, LockFile, lock_path, state_dir};
+use moorline::internal::{HeldStore, LockFile, load_policy, lock_path, needs_login, state_dir};
 use moorline::{Error, Options, Result};
 use moorline_core::guard::ToolReport;
 use moorline_core::lock::Subject;
 use moorline_core::message::fold_case;
+use moorline_core::origin::Approved;
 use moorline_core::policy::Action;
 use serde_json::Value;
 
@@ -57,7 +58,7 @@ pub async fn adopt(plan: &Plan, policy: &Path) -> Result<Seen> {
         let (reported, tools) = match contact(plan, &trial).await {
             Ok(seen) => seen,
             // The server may speak the other transport. One that wants a login has understood this one.
-            Err(error @ Error::Connection(_)) if !error.message().contains("login") => {
+            Err(error @ Error::Connection(_)) if !wants_login(plan, &trial)? => {
                 first_error.get_or_insert(error);
                 continue;
             }
@@ -81,6 +82,11 @@ pub async fn adopt(plan: &Plan, policy: &Path) -> Result<Seen> {
         return Ok(Seen { tools: rules, withheld_instructions });
     }
     Err(first_error.unwrap_or_else(|| Error::Configuration("its entry names no transport.".into())))
+}
+
+fn wants_login(plan: &Plan, policy: &Path) -> Result<bool> {
+    let (_, approved) = plan.launch.admit(&load_policy(policy)?, Some(&plan.name))?;
+    Ok(matches!(approved, Approved::Url(url) if needs_login(&state_dir(), &url)))
 }
 
 async fn contact(plan: &Plan, policy: &Path) -> Result<(Option<String>, Vec<ToolReport>)> {

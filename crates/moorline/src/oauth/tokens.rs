@@ -126,6 +126,7 @@ impl Tokens {
                 problem
             }
             _ if tried.login => {
+                self.marker.set().await;
                 return Err(Error::Connection(format!(
                     "{server} turns down the token of a new login."
                 )));

@@ -56,7 +56,11 @@ impl Rejection {
 
     /// Whether it may come from a gateway that gave up waiting, while the server works on.
     pub fn may_be_gateways(&self) -> bool {
-        self.status.is_server_error() && self.body().is_none_or(|body| replies(body).is_empty())
+        self.status.is_server_error() && !self.has_reply()
+    }
+
+    pub fn has_reply(&self) -> bool {
+        self.body().is_some_and(|body| !replies(body).is_empty())
     }
 
     fn body(&self) -> Option<&Bytes> {
@@ -170,8 +174,8 @@ impl Server {
 
     /// Whether the server turns a ping away as it does a message to an unknown session.
     pub async fn has_forgotten(&self, url: Url, headers: HeaderMap) -> bool {
-        match timeout(PROBE_TIMEOUT, self.ping(url, headers)).await {
-            Ok(Ok(response)) if !response.status.is_success() => {
+        match self.ping(url, headers).await {
+            Ok(response) if !response.status.is_success() => {
                 self.rejection(response, "").await.hint() != SessionHint::None
             }
             _ => false,
@@ -183,7 +187,8 @@ impl Server {
         let ping = format!(r#"{{"jsonrpc":"2.0","id":"{PROBE_ID}","method":"ping"}}"#);
         let mut request = post_request(url, headers, ping.into());
         request.repeatable = true;
-        self.authorizer.send(request, Renewal::Refresh).await
+        let answer = timeout(PROBE_TIMEOUT, self.authorizer.send(request, Renewal::Refresh)).await;
+        answer.map_err(|_| Error::Connection("the server did not answer a ping.".to_owned()))?
     }
 
     /// Hands `event` to the guard. A guard that has gone ends the transport by other means.

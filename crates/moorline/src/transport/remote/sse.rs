@@ -30,6 +30,8 @@ use crate::oauth::Renewal;
 const ENDPOINT_TIMEOUT: Duration = Duration::from_secs(20);
 /// How long the body of the answer to a POST may take.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
+/// How long a reply in the body of that answer waits for one on the stream.
+const BODY_REPLY_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a reply may take on the stream after its POST has failed at a gateway.
 const LATE_REPLY_TIMEOUT: Duration = Duration::from_secs(3);
 const WRONG_TYPE: &str = " Check the URL; a Streamable HTTP server needs `type: http`.";
@@ -73,6 +75,8 @@ struct Session {
     requests: Mutex<Requests>,
     /// Signals that the server no longer knows the session, though its stream is open.
     forgotten: Notify,
+    /// Signals that a reply has come.
+    replied: Notify,
 }
 
 #[derive(Default)]
@@ -99,6 +103,7 @@ impl Session {
             phase,
             requests: Mutex::default(),
             forgotten: Notify::new(),
+            replied: Notify::new(),
         })
     }
 
@@ -169,6 +174,17 @@ impl Session {
             }
         }
         self.server.deliver(message, ids).await;
+        self.replied.notify_waiters();
+    }
+
+    async fn until_answered(&self, id: &Id) {
+        loop {
+            let replied = self.replied.notified();
+            if !self.requests.lock().await.pending.contains(id) {
+                return;
+            }
+            replied.await;
+        }
     }
 
     /// Ends the session. Its open requests may have run, so they fail and are not sent again.
@@ -198,16 +214,26 @@ impl Session {
         };
         let failure = match posted {
             Ok(mut response) if response.status.is_success() => {
+                let id = request_id(role).cloned();
                 drop(turn);
                 // Only a response that was read to its end leaves its connection for the next.
-                let _ = timeout(DRAIN_TIMEOUT, self.server.read_body(&mut response)).await;
+                let body = timeout(DRAIN_TIMEOUT, self.server.read_body(&mut response)).await;
+                // A reply belongs on the stream, and one in the body may only be a receipt.
+                if let (Some(id), Ok(Ok(body))) = (id, body)
+                    && replies(&body.bytes).iter().any(|reply| reply.answers(&id))
+                    && timeout(BODY_REPLY_TIMEOUT, self.until_answered(&id)).await.is_err()
+                {
+                    self.receive(body.bytes.clone()).await;
+                }
                 return;
             }
             Ok(response) => Ok(self.server.rejection(response, "").await),
             Err(error) => Err(error),
         };
-        if request_id(role).is_some() && failure.as_ref().is_ok_and(Rejection::may_be_gateways) {
-            sleep(LATE_REPLY_TIMEOUT).await;
+        if let Some(id) = request_id(role)
+            && failure.as_ref().is_ok_and(Rejection::may_be_gateways)
+        {
+            let _ = timeout(LATE_REPLY_TIMEOUT, self.until_answered(id)).await;
         }
         let mut requests = self.requests.lock().await;
         if request_id(role).is_some_and(|id| !requests.pending.remove(id)) {

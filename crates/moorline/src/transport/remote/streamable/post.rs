@@ -92,16 +92,34 @@ impl Session {
             let rejection = self.server.rejection(response, advice).await;
             if !headers.contains_key(SESSION_ID) {
                 self.server.reject(&message.role, rejection).await;
-            } else if may_change_id
-                && rejection.hint_for(message) == SessionHint::Gone
-                && self.follow_latest_id(&headers)
-            {
+            } else if may_change_id && self.is_id_outdated(message, headers, &rejection).await {
+                self.follow_latest_id();
                 may_change_id = false;
                 continue;
             } else {
                 self.report_rejection(message, rejection).await;
             }
             return Ok(None);
+        }
+    }
+
+    /// Whether the request was turned away for the session id in `sent`, and the server has given another.
+    async fn is_id_outdated(
+        &self,
+        message: &Outgoing,
+        sent: HeaderMap,
+        rejection: &Rejection,
+    ) -> bool {
+        if self.is_latest_id(sent.get(SESSION_ID)) {
+            return false;
+        }
+        match rejection.hint_for(message) {
+            SessionHint::Gone => true,
+            _ if rejection.status == StatusCode::BAD_REQUEST && !rejection.has_reply() => {
+                let ping = self.server.ping(self.server.url().clone(), sent).await;
+                ping.is_ok_and(|response| response.status == rejection.status)
+            }
+            _ => false,
         }
     }
 

@@ -80,12 +80,13 @@ impl Session {
         }
     }
 
-    /// Goes over to the latest id, because the one in `rejected` was turned down. Returns whether
-    /// that is another.
-    pub fn follow_latest_id(&self, rejected: &HeaderMap) -> bool {
+    pub fn is_latest_id(&self, id: Option<&HeaderValue>) -> bool {
+        self.ids().latest.as_ref() == id
+    }
+
+    pub fn follow_latest_id(&self) {
         let mut ids = self.ids();
         (ids.current, ids.follows_latest) = (ids.latest.clone(), true);
-        ids.current.as_ref() != rejected.get(SESSION_ID)
     }
 
     fn ids(&self) -> MutexGuard<'_, SessionIds> {
