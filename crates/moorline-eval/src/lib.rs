@@ -5,7 +5,6 @@
 
 mod budget;
 mod condition;
-#[expect(dead_code, unused_imports, reason = "the evaluators do not yet read through the index")]
 mod json;
 mod regexp;
 mod schema;

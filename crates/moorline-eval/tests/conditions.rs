@@ -24,14 +24,14 @@ fn standard_cel_and_the_extensions_evaluate() {
         "args.n + 1 == 11 && args.n / 4 == 2 && args.n % 3 == 1 && -args.n < 0 && args.whole % 2 == 1",
         "args.n == 10.0 && args.n > 9.5 && args.price < 3 && args.n in [10.0] && [args.n] == [10.0] && args.n == 10u",
         "args.n * 1.5 == 15 && args.price * 2 == 5 && args.big > args.n && args.big > 0.5",
-        "args.none == null && args.sql != null && args.n != '10' && args.flag && 'a' < 'b' && b'a' < b'b'",
+        "args.none == null && args.sql != null && args.flag && 'a' < 'b' && b'a' < b'b'",
         "has(args.none) && !has(args.absent) && 'n' in args && has(args.map.a)",
         "args['a-b'] == 1 && args.`a-b` == 1 && args.rows[1].id == 2 && {1: 'a'}[1u] == 'a' && args.map == {'a': 1.0, 'b': 2}",
         "'x' in args.tags && args.tags.contains('y') && args.contains('n') && args.tags + ['z'] == ['x', 'y', 'z']",
         "args.rows.all(r, r.id > 0) && args.rows.exists(r, r.id == 2) && args.rows.exists_one(r, r.id < 2)",
         "args.rows.map(r, r.id) == [1, 2] && args.rows.filter(r, r.id > 1).size() == 1",
         "args.rows.map(r, r.id > 1, r.id * 2) == [4] && args.map.map(k, k) == ['a', 'b']",
-        "args.rows.all(r, args.tags.all(args, args != r.id)) && args.rows.reduce(sum, r, 0, sum + r.id) == 3",
+        "args.rows.all(r, args.tags.all(args, args != string(r.id))) && args.rows.reduce(sum, r, 0, sum + r.id) == 3",
         "(args.absent || true) && !(args.absent && false) && [0, 1].exists(x, 1 / x == 1)",
         "(args.n > 5 ? 'big' : args.absent) == 'big' // a comment\n",
         "type(args.n) == int && type(args.tags) == list && type(args.none) == null_type && type(args.price) == double",
@@ -41,6 +41,8 @@ fn standard_cel_and_the_extensions_evaluate() {
         "args.sql.replace('é', 'e').substring(7) == 'e' && args.sql.indexOf('L') == 2 && '%d'.format([1]) == '1'",
         "[2, 1, 2].distinct().sort() == [1, 2] && [[1], [2]].flatten().reverse().slice(0, 1) == [2] && [3, 1].min() == 1",
         "math.greatest(1, args.price, 2) == 2.5 && math.least([1, 2]) == 1 && math.ceil(args.n) == 10 && math.abs(-1) == 1",
+        "(args.rows + args.rows).distinct().map(r, r.id) == [1, 2] && [args.rows].flatten().reverse()[0] == {'id': 2}",
+        "'%s %s'.format([args.tags, args.map]) == '%s %s'.format([['x', 'y'], {'a': 1, 'b': 2}]) && args.tags.sort().size() == 2",
         "lists.range(2) == [0, 1] && base64.decode(base64.encode(bytes('a'))) == b'a'",
     ] {
         assert_eq!(evaluate(source, &arguments), Ok(true), "{source}");
@@ -130,10 +132,62 @@ fn errors_have_no_argument_values() {
 }
 
 #[test]
-fn fields_are_the_names_that_a_condition_spells() {
-    let source = "args.a.b == 'no' && has(args.c) && args.e.all(x, [{'k': x.d}] != []) && args['f'] && 'g' in args";
-    let condition = Condition::compile(source).unwrap();
-    assert_eq!(Vec::from_iter(condition.fields()), ["a", "b", "c", "d", "e", "f", "g"]);
+fn comparing_unlike_types_is_an_error() {
+    for (source, unlike, equal, different) in [
+        ("args.v == true", json!("true"), json!(true), json!(false)),
+        ("!(args.v != 'prod')", json!(["prod"]), json!("prod"), json!("dev")),
+        ("args.v == 1", json!(true), json!(1.0), json!(1.5)),
+        ("args.v == 'a'", json!({}), json!("a"), json!(null)),
+        ("args.v == []", json!({}), json!([]), json!([1])),
+        ("args.v in ['1']", json!(1), json!("1"), json!(null)),
+        ("args.v in ['1', 2, null]", json!(1), json!(2), json!(null)),
+        ("'a' in args.v", json!([["a"], "b"]), json!([1, "a"]), json!(["b", null])),
+        ("args.v in {'1': 0}", json!(1), json!("1"), json!("2")),
+        ("args.v in args", json!(1), json!("v"), json!("w")),
+        ("args.v == [0, [1]]", json!([7, ["1"], 2]), json!([0, [1]]), json!([0, [null]])),
+        ("args.v == {'a': {'b': 1}}", json!({"a": {"b": "1"}}), json!({"a": {"b": 1}}), json!({})),
+    ] {
+        let error = evaluate(source, &json!({"v": unlike})).unwrap_err();
+        assert!(error.contains("cannot be compared"), "{source}: {error}");
+        assert_eq!(evaluate(source, &json!({"v": equal})), Ok(true), "{source}");
+        let is_listed = source.contains("null") && different.is_null();
+        assert_eq!(evaluate(source, &json!({"v": different})), Ok(is_listed), "{source}");
+    }
+}
+
+#[test]
+fn any_json_text_is_read_as_it_is() {
+    let arguments = Arguments::new(
+        r#" { "$serde_json::private::RawValue" : "[1]", "\u0061" : "\ud83d\ude00\ud83d\n\"\\",
+            "huge": -1e999, "long": 123456789012345678901234567890, "": [ ] } "#,
+    );
+    let source = r#"args['$serde_json::private::RawValue'] == '[1]' && args.a == '😀\ufffd\n"\\'
+        && args.huge < -1e300 && args.long > 1e29 && args[''] == []"#;
+    assert_eq!(Condition::compile(source).unwrap().evaluate(&arguments), Ok(true));
+    for json in ["", "{", r#"{"a":1,"\u0061":2}"#, &("[".repeat(129) + &"]".repeat(129))] {
+        let error =
+            Condition::compile("true").unwrap().evaluate(&Arguments::new(json)).unwrap_err();
+        assert!(error.to_string().contains("cannot be read"), "{json}: {error}");
+    }
+}
+
+#[test]
+fn fields_that_a_schema_lacks_are_found() {
+    let row = json!({"properties": {"id": {}}});
+    let schema = json!({"$defs": {"row": row}, "allOf": [{"properties": {"force": {}}}], "properties": {
+        "rows": {"items": {"$ref": "#/$defs/row"}}, "one": {"anyOf": [row, {"type": "null"}]},
+        "byName": {"additionalProperties": row}, "free": {"type": "object"},
+    }});
+    let missing = |source: &str, schema: &Value| {
+        Vec::from_iter(Condition::compile(source).unwrap().fields_missing_from(&schema.to_string()))
+    };
+    let known = "args.force && args.rows.all(r, r.id > args.rows[0].id) && args.one == {'id': 1} \
+        && args.byName.all(k, args.byName[k].id > args.byName.x.id) && args.free.any.thing";
+    assert_eq!(missing(known, &schema), [""; 0]);
+    let unknown = "has(args.forse) && args.rows.all(r, r.force) && 'ID' in args.one \
+        && args.byName[args.nope.deeper].di";
+    assert_eq!(missing(unknown, &schema), ["byName.*.di", "forse", "nope", "one.ID", "rows.force"]);
+    assert_eq!(missing(unknown, &json!({"type": "object"})), [""; 0]);
 }
 
 #[test]
@@ -211,13 +265,15 @@ fn costly_conditions_are_refused() {
 #[test]
 fn linear_conditions_over_big_arguments_evaluate() {
     let paths = Vec::from_iter((0..100_000).map(|index| format!("/srv/data/{index}.txt")));
+    let sizes = Value::from_iter((0..20_000).map(|index| (index.to_string(), 1)));
     let arguments = Arguments::new(
-        &json!({"text": "lorem é ".repeat(600_000), "paths": paths, "root": "^/srv/"}).to_string(),
+        &json!({"text": "lorem é ".repeat(600_000), "paths": paths, "root": "^/srv/", "sizes": sizes}).to_string(),
     );
     for source in [
         r"!args.text.matches(r'(?i)\b(drop|delete)\s+\w+') && !args.text.lowerAscii().contains('drop') && size(args.text) > 0",
         r"args.paths.all(p, p.startsWith('/srv/') && !p.contains('..') && p.matches(r'^[\w/]+\.txt$'))",
         "args.paths.all(p, p.matches(args.root) && size(args.paths) > 1 && !(p.lowerAscii() in ['a', 'b', 'c']))",
+        "args.sizes.all(k, args.sizes[k] == 1 && k != 'x') && args.paths.all(p, args.text.startsWith('lorem'))",
         "args.paths.filter(p, p != '').map(p, p + '~').size() == 100000 && !('x' in args.paths)",
     ] {
         assert_eq!(Condition::compile(source).unwrap().evaluate(&arguments), Ok(true), "{source}");

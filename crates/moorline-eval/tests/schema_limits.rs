@@ -45,6 +45,7 @@ fn bombs_and_cycles_do_not_compile() {
         (json!({"pattern": "((a{999}){999}){999}"}), "too big"),
         (json!({"patternProperties": {"(.{999}){999}": true}}), "too big"),
         (json!({"allOf": vec![true; 60_000]}), "subschemas"),
+        (json!({"enum": vec![json!({"a": 0}); 90_000]}), "too big"),
     ] {
         let error = Schema::compile(&schema.to_string()).unwrap_err();
         assert!(error.contains(why), "{error}");
@@ -75,9 +76,10 @@ fn doubling_with_the_depth_of_the_value_never_passes_a_bad_one() {
 }
 
 #[test]
-fn backtracking_patterns_get_their_answer() {
+fn backtracking_patterns_get_an_answer_or_a_refusal() {
     let text = "a".repeat(2_000) + "!";
-    for pattern in ["^(a+)+$", "^(?=(a+)+$)"] {
+    assert!(too_costly(check(&json!({"not": {"pattern": "^(?=(a|aa)+$)"}}), &json!(text))));
+    for pattern in ["^(a+)+$", "^(?=a+$)"] {
         assert!(
             check(&json!({"pattern": pattern}), &json!(text)).unwrap_err().contains("must match")
         );
@@ -99,6 +101,14 @@ fn big_honest_values_are_checked() {
     assert_eq!(check(&json!({"items": {"enum": names}}), &names), Ok(()));
     let text = json!({"type": "string", "minLength": 1, "pattern": "^[A-Za-z0-9+/]*={0,2}$"});
     assert_eq!(check(&text, &"QUJD".repeat(1 << 20).into()), Ok(()));
+}
+
+#[test]
+fn a_value_with_more_faults_than_fit_in_memory_is_told_the_first() {
+    let schema = json!({"additionalProperties": {"items": {"type": "string"}}});
+    let value = json!({"k".repeat(1_000): vec![0; 50_000]});
+    let detail = check(&schema, &value).unwrap_err();
+    assert!(detail.ends_with("[0]`: expected a string, found a number"), "{detail}");
 }
 
 #[test]

@@ -125,6 +125,34 @@ fn schemas_of_every_draft_and_habit_are_checked() {
 }
 
 #[test]
+fn any_json_text_is_read_as_it_is() {
+    let odd = "$serde_json::private::RawValue";
+    let schema = format!(
+        r#"{{"properties": {{"{odd}": {{"type": "integer"}}, "inner": {{"const": {{"{odd}": "1"}}}},
+            "é": {{"enum": ["\ud83d", "😀"]}}, "n": {{"minimum": 1e300}}}}, "additionalProperties": false}}"#
+    );
+    let schema = Schema::compile(&schema).unwrap();
+    for (valid, invalid) in [
+        (format!(r#"{{"{odd}": 1}}"#), format!(r#"{{"{odd}": "{{}}"}}"#)),
+        (format!(r#"{{"inner": "{{\"{odd}\": \"1\"}}"}}"#), r#"{"inner": 1}"#.to_owned()),
+        (r#"{"\u00e9": "\udc00"}"#.to_owned(), r#"{"\u00e9": "\udc00x"}"#.to_owned()),
+        (r#"{"é": "\ud83d\ude00"}"#.to_owned(), r#"{"é": "\ude00\ud83d"}"#.to_owned()),
+        (r#"{"n": 1e999}"#.to_owned(), r#"{"n": -1e999}"#.to_owned()),
+    ] {
+        assert_eq!(schema.check(&valid, true), Ok(()), "{valid}");
+        assert!(schema.check(&invalid, true).is_err(), "{invalid}");
+    }
+}
+
+#[test]
+fn leniency_does_not_open_a_string_with_two_readings() {
+    let labels = |text: &str| search_tool().check(&call("labels", json!(text)).to_string(), true);
+    assert_eq!(labels(r#"{"a": 1, "b": 2}"#), Ok(()));
+    assert!(labels(r#"{"a": "x", "a": 2}"#).is_err());
+    assert!(labels(r#"{"a": 1}, "limit": 1"#).is_err());
+}
+
+#[test]
 fn a_schema_that_cannot_be_used_says_why() {
     for (schema, why) in [
         (json!({"$ref": "other.json"}), "nothing is fetched"),

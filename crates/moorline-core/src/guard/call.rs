@@ -16,6 +16,9 @@ use crate::text::quote;
 /// A verdict, with what the model is told beyond its reason. That may quote arguments, so it is not logged.
 struct Refusal(Verdict, Option<String>);
 
+/// The tool, the text of the arguments, and the verdict on a call that may go.
+type Passed<'a> = (Arc<Tool>, &'a str, Verdict);
+
 fn refusal(rule: &str, reason: impl Into<String>) -> Refusal {
     Refusal(Verdict::new(Action::Block, rule, reason), None)
 }
@@ -63,7 +66,7 @@ impl Guard {
         &mut self,
         name: &str,
         request: &Request<'a>,
-    ) -> Result<Option<(Arc<Tool>, &'a str, Verdict)>, Refusal> {
+    ) -> Result<Option<Passed<'a>>, Refusal> {
         let arguments = request.params.get("arguments").map_or("{}", |arguments| arguments.get());
         if !arguments.starts_with('{') {
             return Err(refusal("one_reading", "`arguments` must be an object"));

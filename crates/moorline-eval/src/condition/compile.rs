@@ -1,34 +1,29 @@
 //! Resolves the names of a syntax tree, so that a typo is an error when the policy loads.
 
-use std::collections::BTreeSet;
-
 use cel::Value;
 use cel::common::ast::{
     CallExpr, ComprehensionExpr, EntryExpr, Expr, IdedExpr, LiteralValue, operators,
 };
 
+use super::error::ConditionError;
 use super::functions::{self, Function};
-use super::{Condition, ConditionError, Loop, Node, parse, values};
+use super::node::{Loop, Node};
+use super::{parse, values};
 use crate::budget::Budget;
 use moorline_text::{nearest, quote};
 
 type Compiled<T = Node> = Result<T, ConditionError>;
 
-pub(super) fn compile(source: &str) -> Compiled<Condition> {
+pub(super) fn compile(source: &str) -> Compiled {
     let tree = parse::parse(source)?;
-    let mut compiler = Compiler {
-        source,
-        variables: vec!["args"],
-        fields: BTreeSet::new(),
-        budget: Budget::for_compiling(),
-    };
-    Ok(Condition { root: compiler.node(&tree)?, fields: compiler.fields })
+    let mut compiler =
+        Compiler { source, variables: vec!["args"], budget: Budget::for_compiling() };
+    compiler.node(&tree)
 }
 
 struct Compiler<'a> {
     source: &'a str,
     variables: Vec<&'a str>,
-    fields: BTreeSet<String>,
     budget: Budget,
 }
 
@@ -40,7 +35,6 @@ impl<'a> Compiler<'a> {
                 .map_err(|_| unsupported()),
             Expr::Ident(name) => self.variable(name),
             Expr::Select(select) => {
-                self.fields.insert(select.field.clone());
                 let operands = Box::new([
                     self.node(&select.operand)?,
                     Node::Constant(select.field.as_str().into()),
@@ -116,7 +110,6 @@ impl<'a> Compiler<'a> {
     }
 
     fn apply(&mut self, name: &str, method: bool, mut operands: Vec<Node>) -> Compiled {
-        self.note_fields(name, &operands);
         match name {
             operators::INDEX => return Ok(Node::Index(exactly(operands)?)),
             operators::CONDITIONAL => return Ok(Node::Choice(exactly(operands)?)),
@@ -143,18 +136,6 @@ impl<'a> Compiler<'a> {
                     parse::locate(self.source, name.rsplit('.').next().unwrap_or(name), true);
                 Err(ConditionError::new(message, help, span))
             }
-        }
-    }
-
-    fn note_fields(&mut self, name: &str, operands: &[Node]) {
-        let field = match (name, operands) {
-            (operators::INDEX, [_, key]) | (operators::IN, [key, _]) => key,
-            // celpy's other spelling of `in`.
-            ("contains", [Node::Variable(0), key]) => key,
-            _ => return,
-        };
-        if let Node::Constant(Value::String(field)) = field {
-            self.fields.insert(field.to_string());
         }
     }
 

@@ -5,15 +5,15 @@ use std::sync::Arc;
 
 use cel::Value;
 use cel::objects::Map;
-
-use super::functions::Library;
-use super::values::{self, mismatch};
-use super::{Failure, Loop, Node, Outcome};
-use crate::budget::Budget;
 use moorline_text::quote;
 
-/// What it costs to word an error that `||` or `&&` may then drop.
-const ERROR_STEPS: usize = 20;
+use super::error::{Failure, Outcome};
+use super::fields::Fields;
+use super::functions::Library;
+use super::node::{Loop, Node};
+use super::reader::{Range, Reader};
+use super::values::{self, ERROR_STEPS, View, mismatch, view};
+use crate::budget::Budget;
 
 pub(super) struct Evaluator<'a> {
     args: &'a Value,
@@ -21,11 +21,18 @@ pub(super) struct Evaluator<'a> {
     locals: Vec<Value>,
     budget: &'a Budget,
     library: Library<'a>,
+    reader: Reader<'a>,
 }
 
 impl<'a> Evaluator<'a> {
-    pub fn new(args: &'a Value, budget: &'a Budget) -> Self {
-        Self { args, locals: Vec::new(), budget, library: Library::new(budget) }
+    pub fn new(args: &'a Value, fields: &'a Fields, budget: &'a Budget) -> Self {
+        Self {
+            args,
+            locals: Vec::new(),
+            budget,
+            library: Library::new(budget),
+            reader: Reader::new(fields, budget),
+        }
     }
 
     pub fn truth(&mut self, node: &Node) -> Outcome<bool> {
@@ -41,11 +48,13 @@ impl<'a> Evaluator<'a> {
                 .and_then(|it| self.locals.get(it))
                 .unwrap_or(self.args)
                 .clone()),
-            Node::List(items) => self.values(items).map(Value::from),
+            Node::List(items) => self.list(items),
             Node::Map(entries) => self.map(entries),
             Node::Index(operands) => self.index(operands),
             Node::Has(operands) => self.has(operands),
-            Node::Logic(decisive, sides) => self.logic(*decisive, sides.iter(), Self::value),
+            Node::Logic(decisive, sides) => {
+                self.logic(*decisive, |it, index| sides.get(index).map(|side| it.value(side)))
+            }
             Node::Choice(parts) => {
                 let [test, yes, no] = &**parts;
                 let chosen = if self.truth(test)? { yes } else { no };
@@ -53,12 +62,12 @@ impl<'a> Evaluator<'a> {
             }
             Node::Loop(range, kind) => self.repeat(range, kind),
             Node::Matches(text, regexp) => match self.value(text)? {
-                Value::String(text) => Ok(regexp.is_match(&text, self.budget)?.into()),
+                Value::String(text) => Ok(self.library.search(regexp, &text)?.into()),
                 other => Err(mismatch("matches", &[other])),
             },
             Node::Call(function, operands) => {
                 let operands = self.values(operands)?;
-                self.library.call(function, &operands)
+                self.library.call(function, &operands, &mut self.reader)
             }
         }
     }
@@ -71,13 +80,23 @@ impl<'a> Evaluator<'a> {
         Ok(values)
     }
 
+    fn list(&mut self, nodes: &[Node]) -> Outcome {
+        let mut items = Vec::with_capacity(nodes.len());
+        for node in nodes {
+            let item = self.value(node)?;
+            self.budget.spend(values::keeping_steps(&item))?;
+            items.push(item);
+        }
+        Ok(items.into())
+    }
+
     fn map(&mut self, entries: &[[Node; 2]]) -> Outcome {
         let mut map = HashMap::new();
         for [key, value] in entries {
-            self.budget.spend(8)?;
-            let key = self.value(key)?;
+            let (key, value) = (self.value(key)?, self.value(value)?);
+            self.budget.spend(values::keeping_steps(&key) + values::keeping_steps(&value))?;
             let key = values::key(&key, self.budget)?.ok_or_else(|| mismatch("{}", &[key]))?;
-            if map.insert(key, self.value(value)?).is_some() {
+            if map.insert(key, value).is_some() {
                 return Err(Failure::Error("a map repeats a key".to_owned()));
             }
         }
@@ -90,16 +109,16 @@ impl<'a> Evaluator<'a> {
         let name = || {
             if let Node::Constant(Value::String(name)) = index { Some(quote(name)) } else { None }
         };
-        let message = match (&container, &key) {
-            (Value::Map(map), _) => match values::member(map, &key, self.budget)? {
-                Some(value) => return Ok(value.clone()),
+        let message = match (view(&container), &key) {
+            (View::Map(table), _) => match self.reader.member(table, &key)? {
+                Some(value) => return Ok(value),
                 None => {
                     name().map_or("no such key".to_owned(), |name| format!("no such key: {name}"))
                 }
             },
-            (Value::List(items), Value::Int(at)) => {
-                match usize::try_from(*at).ok().and_then(|at| items.get(at)) {
-                    Some(item) => return Ok(item.clone()),
+            (View::List(list), Value::Int(at)) => {
+                match list.get(usize::try_from(*at).unwrap_or(usize::MAX), self.budget)? {
+                    Some(item) => return Ok(item),
                     None => "an index is out of range".to_owned(),
                 }
             }
@@ -114,72 +133,85 @@ impl<'a> Evaluator<'a> {
     }
 
     fn has(&mut self, [container, field]: &[Node; 2]) -> Outcome {
-        match self.value(container)? {
-            Value::Map(map) => {
-                Ok(values::member(&map, &self.value(field)?, self.budget)?.is_some().into())
-            }
-            other => Err(mismatch("has", &[other])),
+        let (container, field) = (self.value(container)?, self.value(field)?);
+        match view(&container) {
+            View::Map(table) => Ok(self.reader.member(table, &field)?.is_some().into()),
+            _ => Err(mismatch("has", &[container])),
         }
     }
 
-    /// CEL's logic: a `decisive` value outweighs an error, whichever comes first.
-    fn logic<T>(
+    /// CEL's logic: a `decisive` value outweighs an error, whichever comes first. `operand` evaluates
+    /// the operand with a given index, and returns `None` after the last.
+    fn logic(
         &mut self,
         decisive: bool,
-        items: impl Iterator<Item = T>,
-        mut test: impl FnMut(&mut Self, T) -> Outcome,
+        mut operand: impl FnMut(&mut Self, usize) -> Option<Outcome>,
     ) -> Outcome {
         let mut error = None;
-        for item in items {
-            match boolean(test(self, item)) {
+        let mut index = 0;
+        while let Some(outcome) = operand(self, index) {
+            match boolean(outcome) {
                 Ok(value) if value == decisive => return Ok(decisive.into()),
                 Ok(_) => {}
-                Err(Failure::Spent) => return Err(Failure::Spent),
-                Err(failure) => {
+                Err(failure @ Failure::Error(_)) => {
                     self.budget.spend(ERROR_STEPS)?;
                     error.get_or_insert(failure);
                 }
+                Err(failure) => return Err(failure),
             }
+            index += 1;
         }
         error.map_or(Ok((!decisive).into()), Err)
     }
 
     fn repeat(&mut self, range: &Node, kind: &Loop) -> Outcome {
-        let items = values::items(self.value(range)?, self.budget)?;
+        let range = self.value(range)?;
+        let range = self.reader.range(&range)?;
         match kind {
-            Loop::Logic(decisive, test) => {
-                self.logic(*decisive, items.iter(), |it, item| it.with(item, test))
-            }
-            Loop::ExistsOne(test) => {
-                let mut count = 0;
-                for item in items.iter() {
-                    count += usize::from(boolean(self.with(item, test))?);
-                }
-                Ok((count == 1).into())
-            }
-            Loop::Collect { keep, item: result } => {
-                let mut results = Vec::new();
-                for item in items.iter() {
-                    if keep.as_ref().map_or(Ok(true), |keep| boolean(self.with(item, keep)))? {
-                        self.budget.spend(values::COPY_STEPS)?;
-                        results.push(self.with(item, result)?);
-                    }
-                }
-                Ok(results.into())
-            }
-            Loop::Reduce { start, step } => self.reduce(&items, start, step),
+            Loop::Logic(decisive, test) => self.logic(*decisive, |it, index| {
+                let item = it.reader.item(&range, index).transpose()?;
+                Some(item.and_then(|item| it.with(&item, test)))
+            }),
+            Loop::ExistsOne(test) => self.exists_one(&range, test),
+            Loop::Collect { keep, item } => self.collect(&range, keep.as_ref(), item),
+            Loop::Reduce { start, step } => self.reduce(&range, start, step),
         }
     }
 
-    fn reduce(&mut self, items: &[Value], start: &Node, step: &Node) -> Outcome {
+    fn exists_one(&mut self, range: &Range<'_>, test: &Node) -> Outcome {
+        let (mut index, mut count) = (0, 0);
+        while let Some(item) = self.reader.item(range, index)? {
+            count += usize::from(boolean(self.with(&item, test))?);
+            index += 1;
+        }
+        Ok((count == 1).into())
+    }
+
+    fn collect(&mut self, range: &Range<'_>, keep: Option<&Node>, result: &Node) -> Outcome {
+        let mut results = Vec::new();
+        let mut index = 0;
+        while let Some(item) = self.reader.item(range, index)? {
+            if keep.map_or(Ok(true), |keep| boolean(self.with(&item, keep)))? {
+                let result = self.with(&item, result)?;
+                self.budget.spend(values::keeping_steps(&result))?;
+                results.push(result);
+            }
+            index += 1;
+        }
+        Ok(results.into())
+    }
+
+    fn reduce(&mut self, range: &Range<'_>, start: &Node, step: &Node) -> Outcome {
         let mut total = self.value(start)?;
-        for item in items {
+        let mut index = 0;
+        while let Some(item) = self.reader.item(range, index)? {
             // Each round could nest a list one level deeper, and weighing refuses a deep one.
             values::weigh(&total, self.budget)?;
             self.locals.push(total);
-            let next = self.with(item, step);
+            let next = self.with(&item, step);
             self.locals.pop();
             total = next?;
+            index += 1;
         }
         Ok(total)
     }

@@ -7,10 +7,11 @@ use std::sync::{Arc, LazyLock};
 use cel::common::ast::{CallExpr, Expr, IdedExpr, operators};
 use cel::{Context, Env, ExecutionError, Value, extensions};
 
-use super::values::{self, COPY_STEPS, mismatch};
-use super::{Failure, Outcome};
+use super::error::{Failure, Outcome};
+use super::reader::{MAX_LIBRARY_ITEMS, Reader};
+use super::values::{self, COPY_STEPS, View, mismatch, view};
 use crate::budget::{BYTES_PER_STEP, Budget};
-use crate::regexp::Regexp;
+use crate::regexp::{Regexp, Scratch};
 use moorline_text::{nearest, quote};
 
 pub(super) const NAMESPACES: [&str; 4] = ["base64", "lists", "math", "strings"];
@@ -83,6 +84,10 @@ pub(super) struct Function {
 const OPERANDS: [&str; 4] = ["a", "b", "c", "d"];
 
 impl Function {
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
     /// The error is a message and a likely fix.
     pub fn find(name: &str, method: bool, count: usize) -> Result<Self, (String, Option<String>)> {
         let is_operator = name.contains(|c: char| !c.is_alphanumeric() && !matches!(c, '_' | '.'));
@@ -140,13 +145,13 @@ fn unknown(name: &str) -> (String, Option<String>) {
 
 /// CEL's regular expressions are RE2's.
 pub(super) fn re2(pattern: &str, budget: &Budget) -> Result<Regexp, String> {
-    match Regexp::compile(pattern, budget)? {
-        Regexp::Extended(_) => {
-            Err("CEL has no lookarounds or backreferences; combine tests with `&&` and `!`"
-                .to_owned())
-        }
-        plain => Ok(plain),
+    let regexp = Regexp::compile(pattern, budget)?;
+    if regexp.backtracks() {
+        return Err(
+            "CEL has no lookarounds or backreferences; combine tests with `&&` and `!`".to_owned()
+        );
     }
+    Ok(regexp)
 }
 
 /// Calls functions for one evaluation.
@@ -154,64 +159,59 @@ pub(super) struct Library<'a> {
     budget: &'a Budget,
     /// The last pattern that was not a literal, since a loop tends to use it again.
     computed: Option<(Arc<String>, Regexp)>,
+    scratch: Scratch,
 }
 
 impl<'a> Library<'a> {
     pub fn new(budget: &'a Budget) -> Self {
-        Self { budget, computed: None }
+        Self { budget, computed: None, scratch: Scratch::default() }
+    }
+
+    pub fn search(&self, regexp: &Regexp, text: &str) -> Outcome<bool> {
+        Ok(regexp.is_match(text, self.budget, &self.scratch)?)
     }
 
     /// The common operations work in place here. The crate would copy their operands first.
-    pub fn call(&mut self, function: &Function, operands: &[Value]) -> Outcome {
+    pub fn call(
+        &mut self,
+        function: &Function,
+        operands: &[Value],
+        reader: &mut Reader<'_>,
+    ) -> Outcome {
         let (name, budget) = (function.name.as_str(), self.budget);
         let ordered = |a, b, holds: fn(Ordering) -> bool| -> Outcome<bool> {
             values::order(a, b, budget)?.map(holds).ok_or_else(|| mismatch(name, operands))
         };
         let truth = match (name, operands) {
-            ("==", [a, b]) => values::equal(a, b, budget)?,
-            ("!=", [a, b]) => !values::equal(a, b, budget)?,
+            ("==", [a, b]) => reader.equal(a, b)?,
+            ("!=", [a, b]) => !reader.equal(a, b)?,
             ("!", [Value::Bool(it)]) => !it,
             ("<", [a, b]) => ordered(a, b, Ordering::is_lt)?,
             ("<=", [a, b]) => ordered(a, b, Ordering::is_le)?,
             (">", [a, b]) => ordered(a, b, Ordering::is_gt)?,
             (">=", [a, b]) => ordered(a, b, Ordering::is_ge)?,
             ("startsWith", [Value::String(a), Value::String(b)]) => {
-                budget.scan(b).map(|()| a.starts_with(&**b))?
+                budget.scan(b)?;
+                reader.names.test(a, b, |a, b| a.starts_with(b))?
             }
             ("endsWith", [Value::String(a), Value::String(b)]) => {
-                budget.scan(b).map(|()| a.ends_with(&**b))?
+                budget.scan(b)?;
+                reader.names.test(a, b, |a, b| a.ends_with(b))?
             }
             ("contains", [Value::String(a), Value::String(b)]) => {
-                budget.scan(a).map(|()| b.len() <= a.len() && a.contains(&**b))?
+                budget.scan(a)?;
+                reader.names.test(a, b, |a, b| b.len() <= a.len() && a.contains(b))?
             }
             ("matches", [Value::String(text), Value::String(pattern)]) => {
                 self.matches(text, pattern)?
             }
-            ("in", [key, Value::Map(map)]) => values::member(map, key, budget)?.is_some(),
-            ("in", [item, Value::List(items)]) => self.includes(items, item)?,
-            // celpy reads these as `in`. They are never false here, or `["DROP TABLE t"]` would get
-            // past a rule that blocks `args.sql.contains('DROP')`.
-            ("contains", [Value::Map(map), key]) if values::member(map, key, budget)?.is_some() => {
-                true
+            ("in", [item, container]) => {
+                reader.find(container, item)?.ok_or_else(|| mismatch(name, operands))?
             }
-            ("contains", [Value::List(items), item]) if self.includes(items, item)? => true,
-            ("contains", [Value::List(_) | Value::Map(_), _]) => {
-                return Err(Failure::Error(
-                    "`contains` is for strings; for a list or a map, write `x in y`".to_owned(),
-                ));
-            }
-            _ => return self.compute(function, operands),
+            ("contains", [container, item]) => contains(container, item, reader)?,
+            _ => return self.compute(function, operands, reader),
         };
         Ok(truth.into())
-    }
-
-    fn includes(&self, items: &[Value], wanted: &Value) -> Outcome<bool> {
-        for item in items {
-            if values::equal(item, wanted, self.budget)? {
-                return Ok(true);
-            }
-        }
-        Ok(false)
     }
 
     fn matches(&mut self, text: &str, pattern: &Arc<String>) -> Outcome<bool> {
@@ -225,10 +225,12 @@ impl<'a> Library<'a> {
                 ),
             })?,
         };
-        Ok(self.computed.insert((pattern.clone(), regexp)).1.is_match(text, self.budget)?)
+        let found = self.search(&regexp, text);
+        self.computed = Some((pattern.clone(), regexp));
+        found
     }
 
-    fn compute(&self, function: &Function, operands: &[Value]) -> Outcome {
+    fn compute(&self, function: &Function, operands: &[Value], reader: &mut Reader<'_>) -> Outcome {
         let count = |count: usize| Value::Int(count as i64);
         let double = |value: &Value| match *value {
             Value::Int(it) => Value::Float(it as f64),
@@ -239,26 +241,42 @@ impl<'a> Library<'a> {
             ("size", [Value::String(text)]) => {
                 Ok(self.budget.scan(text).map(|()| count(text.chars().count()))?)
             }
-            ("size", [Value::List(items)]) => Ok(count(items.len())),
-            ("size", [Value::Map(map)]) => Ok(count(map.map.len())),
+            ("size", [value]) => match view(value) {
+                View::List(list) => Ok(count(list.len())),
+                View::Map(table) => Ok(count(table.len())),
+                View::Scalar => self.delegate(function, operands, reader),
+            },
             ("type", [value]) => Ok(values::type_of(value).into()),
             ("dyn", [value]) => Ok(value.clone()),
             // The crate would take the keys of a map for a list.
-            ("+", [Value::List(_), Value::Map(_)]) => Err(mismatch("+", operands)),
+            ("+", [_, b]) if matches!(view(b), View::Map(_)) => Err(mismatch("+", operands)),
             // JSON has one kind of number, so a price of 10 must work wherever 10.5 does.
             ("+" | "-" | "*" | "/", [a @ Value::Float(_), b] | [a, b @ Value::Float(_)]) => {
-                self.delegate(function, &[double(a), double(b)])
+                self.delegate(function, &[double(a), double(b)], reader)
             }
             (
                 "math.ceil" | "math.floor" | "math.round" | "math.trunc" | "math.isInf"
                 | "math.isNaN" | "math.isFinite",
                 [a],
-            ) => self.delegate(function, &[double(a)]),
-            _ => self.delegate(function, operands),
+            ) => self.delegate(function, &[double(a)], reader),
+            // What is made of a name is still that name to a server, as in `k.trim() == 'force'`.
+            ("string" | "trim" | "lowerAscii" | "upperAscii", [Value::String(text)])
+                if reader.names.is_name(text) =>
+            {
+                let name = self.delegate(function, operands, reader)?;
+                reader.names.mark(&name)?;
+                Ok(name)
+            }
+            _ => self.delegate(function, operands, reader),
         }
     }
 
-    fn delegate(&self, function: &Function, operands: &[Value]) -> Outcome {
+    fn delegate(
+        &self,
+        function: &Function,
+        operands: &[Value],
+        reader: &mut Reader<'_>,
+    ) -> Outcome {
         let name = function.name.as_str();
         let failed =
             || Failure::Error(format!("`{name}` failed: a value is malformed or out of range"));
@@ -266,12 +284,16 @@ impl<'a> Library<'a> {
         for operand in operands {
             weight += values::weigh(operand, self.budget)?;
         }
-        self.budget
-            .spend((weight * COPY_STEPS + 8).saturating_add(surcharge(name, operands, weight)))?;
+        self.budget.spend(weight * COPY_STEPS + 8)?;
+        let mut expanded = Vec::new();
+        let mut items = 0;
+        for operand in operands {
+            expanded.push(reader.expand(operand, name == "format", &mut items)?);
+        }
+        self.budget.spend(surcharge(name, &expanded, weight))?;
         let mut context = LIBRARY.as_ref().ok_or_else(failed)?.new_inner_scope();
-        for (variable, operand) in OPERANDS.into_iter().zip(operands) {
-            context
-                .add_variable_as_val(variable, operand.clone().try_into().map_err(|_| failed())?);
+        for (variable, operand) in OPERANDS.into_iter().zip(expanded) {
+            context.add_variable_as_val(variable, operand.try_into().map_err(|_| failed())?);
         }
         // The crate's own messages quote the operands.
         context.resolve(&function.call).map_err(|error| match error {
@@ -286,17 +308,30 @@ impl<'a> Library<'a> {
     }
 }
 
+/// celpy reads `contains` on a list or a map as `in`. It is never false here, or `["DROP TABLE t"]`
+/// would get past a rule that blocks `args.sql.contains('DROP')`.
+fn contains(container: &Value, item: &Value, reader: &mut Reader<'_>) -> Outcome<bool> {
+    match reader.find(container, item)? {
+        Some(true) => Ok(true),
+        Some(false) => Err(Failure::Error(
+            "`contains` is for strings; for a list or a map, write `x in y`".to_owned(),
+        )),
+        None => Err(mismatch("contains", &[container.clone(), item.clone()])),
+    }
+}
+
 /// The steps of a function whose work or result outgrows its operands, which weigh `weight`.
 fn surcharge(name: &str, operands: &[Value], weight: usize) -> usize {
     let copies =
         |count: usize, text: &str| count.saturating_mul(text.len() * COPY_STEPS) / BYTES_PER_STEP;
+    let items = |count: usize| if count > MAX_LIBRARY_ITEMS { usize::MAX } else { count * 16 };
     match (name, operands) {
         ("replace", [Value::String(text), Value::String(old), Value::String(new), ..]) => {
             copies(text.matches(&**old).count(), new)
         }
         ("join", [Value::List(items), Value::String(separator)]) => copies(items.len(), separator),
         ("split", [Value::String(text), Value::String(separator), ..]) => {
-            text.matches(&**separator).count() * 2 * COPY_STEPS
+            items(text.matches(&**separator).count())
         }
         ("indexOf" | "lastIndexOf", [Value::String(text), Value::String(part), ..]) => {
             text.len().saturating_mul(1 + part.len() / BYTES_PER_STEP)
@@ -304,9 +339,7 @@ fn surcharge(name: &str, operands: &[Value], weight: usize) -> usize {
         ("charAt" | "substring" | "format" | "duration", _) => weight * BYTES_PER_STEP,
         ("distinct", [Value::List(items)]) => items.len().saturating_mul(weight) / 8,
         ("sort", _) => weight * 8,
-        ("lists.range", [Value::Int(count)]) => {
-            usize::try_from(*count).unwrap_or(0).saturating_mul(2 * COPY_STEPS)
-        }
+        ("lists.range", [Value::Int(count)]) => items(usize::try_from(*count).unwrap_or(0)),
         _ => 0,
     }
 }

@@ -6,7 +6,7 @@ use cel::parser::PrattParser;
 use cel::parser::pratt_parser::{Lexer, Token, TokenKind};
 use cel::{IdedExpr, ParseError};
 
-use super::ConditionError;
+use super::error::ConditionError;
 use moorline_text::excerpt;
 
 const MAX_BYTES: usize = 256 << 10;

@@ -1,13 +1,14 @@
-//! CEL values: what they are made from, how they compare, and what that costs.
+//! CEL values: their types, and what it costs to handle them.
 
 use std::cmp::Ordering;
-use std::sync::Arc;
 
 use cel::Value;
 use cel::objects::{Key, Map};
 
-use super::{Failure, Outcome};
+use super::arguments::{MAX_COPIED_BYTES, Part, whole};
+use super::error::Failure;
 use crate::budget::{BYTES_PER_STEP, Budget, Spent};
+use crate::json::{Array, Json, Kind, Object};
 
 /// The identifiers that name a type. A type is represented by its name.
 pub(super) const TYPES: [&str; 11] = [
@@ -27,32 +28,66 @@ pub(super) const TYPES: [&str; 11] = [
 /// Memory is dearer than time: a step's worth of copying costs this many.
 pub(super) const COPY_STEPS: usize = 4;
 
-/// Arguments nest 128 deep at most, and a condition may wrap them in a little more.
-const MAX_DEPTH: usize = 160;
+/// What it costs to word an error that may then be outweighed.
+pub(super) const ERROR_STEPS: usize = 20;
 
-pub(super) fn from_json(value: &serde_json::Value) -> Value {
-    use serde_json::Value as Json;
-    match value {
-        Json::Null => Value::Null,
-        Json::Bool(it) => Value::Bool(*it),
-        Json::Number(it) => {
-            it.as_i64().map(Value::Int).or(it.as_u64().map(Value::UInt)).unwrap_or_else(|| {
-                let number = it.as_f64().unwrap_or(f64::NAN);
-                whole(number).map_or(Value::Float(number), Value::Int)
-            })
+/// Arguments nest 128 deep at most, and a condition may wrap them in a little more.
+pub(super) const MAX_DEPTH: usize = 160;
+
+/// A list or a map is either made by the condition, or sent in the arguments.
+pub(super) enum View<'a> {
+    List(List<'a>),
+    Map(Table<'a>),
+    Scalar,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum List<'a> {
+    Made(&'a [Value]),
+    Sent(&'a Part, Array<'a>),
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Table<'a> {
+    Made(&'a Map),
+    Sent(&'a Part, Object<'a>),
+}
+
+pub(super) fn view(value: &Value) -> View<'_> {
+    match (value, Part::of(value).map(|part| (part, part.json().kind()))) {
+        (Value::List(items), _) => View::List(List::Made(items)),
+        (Value::Map(map), _) => View::Map(Table::Made(map)),
+        (_, Some((part, Kind::Array(array)))) => View::List(List::Sent(part, array)),
+        (_, Some((part, Kind::Object(object)))) => View::Map(Table::Sent(part, object)),
+        _ => View::Scalar,
+    }
+}
+
+impl List<'_> {
+    pub fn len(self) -> usize {
+        match self {
+            Self::Made(items) => items.len(),
+            Self::Sent(_, array) => array.len(),
         }
-        Json::String(it) => it.as_str().into(),
-        Json::Array(items) => Value::List(Arc::new(items.iter().map(from_json).collect())),
-        Json::Object(members) => {
-            let members =
-                members.iter().map(|(name, value)| (name.as_str().into(), from_json(value)));
-            Value::Map(Map { map: Arc::new(members.collect()) })
+    }
+
+    pub fn get(self, index: usize, budget: &Budget) -> Result<Option<Value>, Spent> {
+        match self {
+            Self::Made(items) => Ok(items.get(index).cloned()),
+            Self::Sent(part, array) => {
+                array.get(index).map(|it| part.value(it, budget)).transpose()
+            }
         }
     }
 }
 
-fn whole(number: f64) -> Option<i64> {
-    (number.fract() == 0.0 && number.abs() < i64::MAX as f64).then_some(number as i64)
+impl Table<'_> {
+    pub fn len(self) -> usize {
+        match self {
+            Self::Made(map) => map.map.len(),
+            Self::Sent(_, object) => object.len(),
+        }
+    }
 }
 
 pub(super) fn type_of(value: &Value) -> &'static str {
@@ -62,13 +97,15 @@ pub(super) fn type_of(value: &Value) -> &'static str {
         Value::Float(_) => "double",
         Value::Duration(_) => "duration",
         Value::Int(_) => "int",
-        Value::List(_) => "list",
-        Value::Map(_) => "map",
         Value::Null => "null_type",
         Value::String(_) => "string",
         Value::Timestamp(_) => "timestamp",
         Value::UInt(_) => "uint",
-        _ => "type",
+        _ => match view(value) {
+            View::List(_) => "list",
+            View::Map(_) => "map",
+            View::Scalar => "type",
+        },
     }
 }
 
@@ -89,6 +126,17 @@ pub(super) fn weigh(value: &Value, budget: &Budget) -> Result<usize, Spent> {
                 budget.spend(shallow_size(&key.into()))?;
                 walk(value, depth, budget)
             }),
+            _ => Part::of(value).map_or(Ok(()), |part| walk_json(part.json(), budget)),
+        }
+    }
+    fn walk_json(json: Json<'_>, budget: &Budget) -> Result<(), Spent> {
+        budget.spend(2 + json.source().len() / BYTES_PER_STEP)?;
+        match json.kind() {
+            Kind::Array(array) => array.iter().try_for_each(|item| walk_json(item, budget)),
+            Kind::Object(object) => object.iter().try_for_each(|(name, value)| {
+                walk_json(name, budget)?;
+                walk_json(value, budget)
+            }),
             _ => Ok(()),
         }
     }
@@ -107,28 +155,20 @@ pub(super) fn shallow_size(value: &Value) -> usize {
     }
 }
 
-pub(super) fn equal(a: &Value, b: &Value, budget: &Budget) -> Result<bool, Spent> {
-    // A comparison goes no further than either side, and not at all where the lengths differ.
-    let may_be_long = match (a, b) {
-        (Value::String(a), Value::String(b)) => a.len() == b.len(),
-        (Value::Bytes(a), Value::Bytes(b)) => a.len() == b.len(),
-        (Value::List(a), Value::List(b)) => a.len() == b.len(),
-        (Value::Map(a), Value::Map(b)) => a.map.len() == b.map.len(),
-        _ => false,
-    };
-    if may_be_long {
-        weigh(a, budget).map(drop)?
-    } else {
-        budget.spend(1)?
+/// The price of the memory that it takes to keep `value` in a list or a map. A longer string has
+/// been paid for when it was made, or is shared.
+pub(super) fn keeping_steps(value: &Value) -> usize {
+    match value {
+        Value::String(text) => 16 + text.len().min(MAX_COPIED_BYTES) / 4,
+        _ => 12,
     }
-    Ok(a == b)
 }
 
 pub(super) fn order(a: &Value, b: &Value, budget: &Budget) -> Result<Option<Ordering>, Spent> {
     budget.spend(shallow_size(a).min(shallow_size(b)))?;
     Ok(match (a, b) {
         (Value::Bytes(a), Value::Bytes(b)) => Some(a.cmp(b)),
-        (Value::Null | Value::List(_) | Value::Map(_), _) => None,
+        (Value::Null, _) => None,
         _ => a.partial_cmp(b),
     })
 }
@@ -144,34 +184,4 @@ pub(super) fn key(value: &Value, budget: &Budget) -> Result<Option<Key>, Spent> 
         Value::Float(it) => whole(*it).map(Key::Int),
         _ => None,
     })
-}
-
-pub(super) fn member<'a>(
-    map: &'a Map,
-    name: &Value,
-    budget: &Budget,
-) -> Outcome<Option<&'a Value>> {
-    // An error, and not "absent": `args.path in {...}` must not let `["/etc"]` past a block rule.
-    let key = key(name, budget)?
-        .ok_or_else(|| Failure::Error(format!("a {} cannot be a key", type_of(name))))?;
-    Ok(map.map.get(&key))
-}
-
-/// What a loop over `range` visits: the items of a list, or the keys of a map in order.
-pub(super) fn items(range: Value, budget: &Budget) -> Outcome<Arc<Vec<Value>>> {
-    match range {
-        Value::List(items) => Ok(items),
-        Value::Map(map) => {
-            budget.spend(
-                map.map.keys().map(|key| shallow_size(&key.into()) * 2 * COPY_STEPS).sum(),
-            )?;
-            let mut keys: Vec<&Key> = map.map.keys().collect();
-            keys.sort_unstable();
-            Ok(Arc::new(keys.into_iter().map(Value::from).collect()))
-        }
-        other => Err(Failure::Error(format!(
-            "a loop needs a list or a map, found a value of type {}",
-            type_of(&other)
-        ))),
-    }
 }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use serde_json::value::RawValue;
+use serde::de::IgnoredAny;
 
 use super::string;
 
@@ -57,7 +57,7 @@ impl<'a> Document<'a> {
         if text.len() > MAX_BYTES {
             return Err(format!("it is larger than {} MiB", MAX_BYTES >> 20));
         }
-        serde_json::from_str::<&RawValue>(&text).map_err(|_| "it is not valid JSON")?;
+        serde_json::from_str::<IgnoredAny>(&text).map_err(|_| "it is not valid JSON")?;
         let mut builder = Builder { text: &text, ..Builder::default() };
         let root = builder.read()?;
         let Builder { mut packed, separate, count, .. } = builder;

@@ -27,7 +27,7 @@ pub(crate) enum Kind<'a> {
 
 #[derive(Clone, Copy)]
 pub(crate) struct Array<'a> {
-    document: &'a Document<'a>,
+    pub(super) document: &'a Document<'a>,
     items: &'a [Slot],
 }
 
@@ -37,9 +37,6 @@ pub(crate) struct Object<'a> {
     document: &'a Document<'a>,
     members: &'a [[Slot; 2]],
 }
-
-/// The name of a member, which is a string.
-pub(crate) type Name<'a> = Json<'a>;
 
 impl Document<'_> {
     pub fn root(&self) -> Json<'_> {
@@ -86,6 +83,20 @@ impl<'a> Json<'a> {
     /// The value of a [`Kind::String`].
     pub fn string(self) -> Cow<'a, str> {
         string::decode(self.document.text_at(self.slot))
+    }
+
+    /// Whether a [`Kind::String`] has this value.
+    pub fn is_string(self, value: &str) -> bool {
+        string::compare_to_value(self.document.text_at(self.slot), value).is_eq()
+    }
+
+    /// The member or item that a name or an index stands for.
+    pub fn child(self, name: &str) -> Option<Self> {
+        match self.kind() {
+            Kind::Array(array) => array.get(name.parse().ok()?),
+            Kind::Object(object) => object.get(name),
+            _ => None,
+        }
     }
 
     /// The value of a [`Kind::Number`]. One beyond the range of a double is the nearest double.
@@ -142,12 +153,13 @@ impl<'a> Object<'a> {
         self.member(found.ok()?).map(|(_, value)| value)
     }
 
-    pub fn member(self, index: usize) -> Option<(Name<'a>, Json<'a>)> {
+    /// The name and the value of a member.
+    pub fn member(self, index: usize) -> Option<(Json<'a>, Json<'a>)> {
         let [name, value] = self.members.get(index)?;
         Some((self.document.at(*name), self.document.at(*value)))
     }
 
-    pub fn iter(self) -> impl Iterator<Item = (Name<'a>, Json<'a>)> {
+    pub fn iter(self) -> impl Iterator<Item = (Json<'a>, Json<'a>)> {
         (0..self.len()).filter_map(move |index| self.member(index))
     }
 }

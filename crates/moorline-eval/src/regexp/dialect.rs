@@ -1,62 +1,57 @@
 //! Rewrites the patterns of RE2, JavaScript and Python in Rust's syntax.
 //!
-//! Rust has no lookarounds or backreferences. Each becomes an empty group, which the search knows
-//! by its number, and the inside of a lookaround becomes a pattern of its own.
+//! Each pattern is written twice. The plain form has ordinary groups in place of lookarounds and
+//! backreferences. The backtracking form keeps them, and is used only if there are any.
 
-use std::mem;
-
-pub(super) const MAX_REFERENCED: usize = 4;
 const MAX_NESTED: usize = 32;
 
-/// What a capturing group of a translated pattern stands for.
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Group {
-    Capture(usize),
-    Reference(usize),
-    Lookaround { part: usize, behind: bool, negated: bool },
-}
+/// Always holds, and reads the text. `fancy-regex` hands the end of a pattern or a lookahead to a
+/// faster engine, where one read could scan all the text. It does not if they end with this.
+const CHECKPOINT: &str = r"(?>\b{start-half}|)";
 
-#[derive(Default)]
-pub(super) struct Part {
-    pub text: String,
-    pub groups: Vec<Group>,
-}
+/// ASCII's `\b` and `\B`, which `fancy-regex` has no syntax for.
+const BOUNDARY: &str = "(?:(?<=[0-9A-Za-z_])(?![0-9A-Za-z_])|(?<![0-9A-Za-z_])(?=[0-9A-Za-z_]))";
+const NO_BOUNDARY: &str = "(?:(?<=[0-9A-Za-z_])(?=[0-9A-Za-z_])|(?<![0-9A-Za-z_])(?![0-9A-Za-z_]))";
 
 pub(super) struct Translation {
-    /// The insides of the lookarounds, and then the whole pattern.
-    pub parts: Vec<Part>,
-    /// The numbers of the groups that backreferences name.
-    pub referenced: Vec<usize>,
+    pub plain: String,
+    pub backtracking: Option<Backtracking>,
     /// The steps that it will take to work out the Unicode classes.
     pub cost: usize,
 }
 
+/// A pattern in the syntax of `fancy-regex`.
+#[derive(Debug, Default)]
+pub(super) struct Backtracking {
+    pub text: String,
+    pub has_backreference: bool,
+    /// A lookbehind has a repetition, so it may scan back to the start of the text.
+    pub has_variable_lookbehind: bool,
+}
+
 pub(super) fn translate(source: &str) -> Result<Translation, String> {
     let mut it = Translator { rest: source, ..Translator::default() };
+    it.write_both("", "(?:");
     it.sequence(0)?;
-    if it.referenced.len() > MAX_REFERENCED
-        || it.referenced.iter().any(|&number| number > it.names.len())
-    {
-        return Err(format!(
-            "backreferences must name groups that exist, and {MAX_REFERENCED} at most"
-        ));
+    it.write_both("", &format!("){CHECKPOINT}"));
+    if it.highest_reference > it.names.len() {
+        return Err("a backreference names a group that does not exist".to_owned());
     }
-    it.parts.push(it.part);
     // To ignore case, the parser visits every character of a class.
     let cost = it.wide_classes.saturating_mul(if it.ignores_case { 100_000 } else { 500 });
-    Ok(Translation { parts: it.parts, referenced: it.referenced, cost })
+    let backtracks = it.has_lookaround || it.backtracking.has_backreference;
+    Ok(Translation { plain: it.plain, backtracking: backtracks.then_some(it.backtracking), cost })
 }
 
 #[derive(Default)]
 struct Translator<'a> {
     rest: &'a str,
-    part: Part,
-    parts: Vec<Part>,
-    /// The flags in force, such as `(?i)`, which a lookaround inherits.
-    flags: String,
+    plain: String,
+    backtracking: Backtracking,
+    has_lookaround: bool,
     /// The name of each capturing group, or nothing.
     names: Vec<&'a str>,
-    referenced: Vec<usize>,
+    highest_reference: usize,
     wide_classes: usize,
     ignores_case: bool,
 }
@@ -81,16 +76,20 @@ impl<'a> Translator<'a> {
     }
 
     fn write(&mut self, text: &str) {
-        self.part.text.push_str(text);
+        self.write_both(text, text);
+    }
+
+    fn write_both(&mut self, plain: &str, backtracking: &str) {
+        self.plain.push_str(plain);
+        self.backtracking.text.push_str(backtracking);
+    }
+
+    fn push(&mut self, c: char) {
+        self.write(c.encode_utf8(&mut [0; 4]));
     }
 
     fn literal(&mut self, c: char) {
         self.write(&format!("\\x{{{:x}}}", u32::from(c)));
-    }
-
-    fn mark(&mut self, group: Group) {
-        self.part.groups.push(group);
-        self.write("()");
     }
 
     /// Translates up to the end of the current group.
@@ -102,30 +101,19 @@ impl<'a> Translator<'a> {
                     return Err(format!("groups nest more than {MAX_NESTED} deep"));
                 }
                 '(' => self.group(depth + 1)?,
+                ')' => return Err("unopened group".to_owned()),
                 '[' => self.class(),
                 '\\' => self.escape(false),
                 '{' => self.braces(),
-                _ => self.part.text.push(c),
+                _ => self.push(c),
             }
         }
         if depth > 0 { Err("unclosed group".to_owned()) } else { Ok(()) }
     }
 
     fn group(&mut self, depth: usize) -> Result<(), String> {
-        let flags = self.flags.clone();
         if let Some(kind) = ["?=", "?!", "?<=", "?<!"].into_iter().find(|kind| self.eat(kind)) {
-            let outer =
-                mem::replace(&mut self.part, Part { text: flags.clone(), groups: Vec::new() });
-            self.sequence(depth)?;
-            self.parts.push(mem::replace(&mut self.part, outer));
-            let part = self.parts.len() - 1;
-            self.mark(Group::Lookaround {
-                part,
-                behind: kind.contains('<'),
-                negated: kind.contains('!'),
-            });
-            self.flags = flags;
-            return Ok(());
+            return self.lookaround(kind, depth);
         }
         if self.eat("?P=") {
             self.named_reference(")");
@@ -142,9 +130,6 @@ impl<'a> Translator<'a> {
                 _ => return Err("unrecognized group".to_owned()),
             };
             self.ignores_case |= set.contains('i');
-            if !set.is_empty() && self.flags.len() + set.len() < 64 {
-                self.flags += &format!("(?{set})");
-            }
             if end == Some(')') {
                 self.write(&format!("(?{set})"));
                 return Ok(());
@@ -152,12 +137,28 @@ impl<'a> Translator<'a> {
             self.write(&format!("(?{set}:"));
         } else {
             self.names.push(name.unwrap_or_default());
-            self.part.groups.push(Group::Capture(self.names.len()));
             self.write("(");
         }
         self.sequence(depth)?;
         self.write(")");
-        self.flags = flags;
+        Ok(())
+    }
+
+    fn lookaround(&mut self, kind: &str, depth: usize) -> Result<(), String> {
+        self.has_lookaround = true;
+        if kind.contains('<') {
+            let start = self.plain.len();
+            self.write_both("(", &format!("(?:{CHECKPOINT}({kind}"));
+            self.sequence(depth)?;
+            self.write_both(")", "))");
+            let inside = self.plain.get(start..).unwrap_or_default();
+            self.backtracking.has_variable_lookbehind |= inside.contains(['*', '+', ',']);
+        } else {
+            // The outer group lets a quantifier follow, as JavaScript allows.
+            self.write_both("(", &format!("(?>({kind}(?:"));
+            self.sequence(depth)?;
+            self.write_both(")", &format!("){CHECKPOINT}))"));
+        }
         Ok(())
     }
 
@@ -209,11 +210,11 @@ impl<'a> Translator<'a> {
                 '\\' => self.escape(true),
                 // Rust alone reads these as nested classes and set operations.
                 '[' | ']' | '-' | '&' | '~' => self.literal(c),
-                _ => self.part.text.push(c),
+                _ => self.push(c),
             }
             let wide_range = in_range && (c == '\\' || c > '\u{7ff}');
             self.wide_classes +=
-                usize::from(set && !self.part.text.ends_with(['9', '_', 's']) || wide_range);
+                usize::from(set && !self.plain.ends_with(['9', '_', 's']) || wide_range);
             (first, may_start_range, in_range) = (false, !set && !in_range, false);
         }
     }
@@ -227,7 +228,8 @@ impl<'a> Translator<'a> {
             'D' => self.write("[^0-9]"),
             'W' => self.write("[^0-9A-Za-z_]"),
             'b' if in_class => self.literal('\u{8}'),
-            'b' | 'B' => self.write(&format!("(?-u:\\{c})")),
+            'b' => self.write_both(r"(?-u:\b)", BOUNDARY),
+            'B' => self.write_both(r"(?-u:\B)", NO_BOUNDARY),
             'Z' => self.write("\\z"),
             'Q' => self.until("\\E").chars().for_each(|c| self.literal(c)),
             'k' if self.eat("<") => self.named_reference(">"),
@@ -288,9 +290,9 @@ impl<'a> Translator<'a> {
     }
 
     fn reference(&mut self, number: usize) {
-        if !self.referenced.contains(&number) {
-            self.referenced.push(number);
-        }
-        self.mark(Group::Reference(number));
+        self.highest_reference = self.highest_reference.max(number);
+        self.backtracking.has_backreference = true;
+        // A group that has not matched is empty, as in JavaScript.
+        self.write_both("()", &format!(r"(?:(?({number})\{number}))"));
     }
 }

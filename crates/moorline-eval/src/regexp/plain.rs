@@ -14,11 +14,18 @@ use crate::budget::{Budget, Spent};
 /// How much worst-case work (bytes times states) a check may do unmetered, on shared transitions.
 const UNMETERED: usize = 1 << 18;
 
+/// The most that a pattern keeps of its shared transitions.
+pub(super) const MAX_KEPT_BYTES: usize = 64 << 10;
+
+/// When the transitions of one check outgrow this, it forgets them and pays for them again.
+const MAX_SCRATCH_BYTES: usize = 32 << 20;
+
 /// The transitions of one check. They start empty, so what it pays does not depend on earlier ones.
 #[derive(Default)]
 pub(crate) struct Scratch {
     unmetered: Cell<usize>,
     transitions: RefCell<BTreeMap<u64, Transitions>>,
+    bytes: Cell<usize>,
 }
 
 #[derive(Debug)]
@@ -46,27 +53,37 @@ impl Searcher {
         Ok(Self { id: NEXT_ID.fetch_add(1, Ordering::Relaxed), dfa, shared: Mutex::new(None) })
     }
 
-    pub(super) fn states(&self) -> usize {
-        self.dfa.get_nfa().states().len()
-    }
-
-    pub(super) fn is_match(&self, text: &str, budget: &Budget) -> Result<bool, Spent> {
+    pub(super) fn is_match(
+        &self,
+        text: &str,
+        budget: &Budget,
+        scratch: &Scratch,
+    ) -> Result<bool, Spent> {
         let fresh = || Transitions { cache: self.dfa.create_cache(), widest: 0 };
-        let states = self.states();
-        let scratch = &budget.scratch;
+        let states = self.dfa.get_nfa().states().len();
         let worst = states.saturating_mul(text.len() + 1).saturating_add(scratch.unmetered.get());
         if worst <= UNMETERED
             && let Ok(mut shared) = self.shared.lock()
         {
             scratch.unmetered.set(worst);
-            return self.search(text, shared.get_or_insert_with(fresh), |_| Ok(()));
+            let found = self.search(text, shared.get_or_insert_with(fresh), |_| Ok(()));
+            shared.take_if(|it| it.cache.memory_usage() > MAX_KEPT_BYTES);
+            return found;
         }
-        let mut own = scratch.transitions.borrow_mut();
-        if !own.contains_key(&self.id) {
-            budget.spend(100 + states * 4)?;
+        let mut all = scratch.transitions.borrow_mut();
+        if scratch.bytes.get() > MAX_SCRATCH_BYTES {
+            all.clear();
+            scratch.bytes.set(0);
         }
+        let before = match all.get(&self.id) {
+            Some(own) => own.cache.memory_usage(),
+            None => budget.spend(100 + states * 4).map(|()| 0)?,
+        };
         budget.scan(text)?;
-        self.search(text, own.entry(self.id).or_insert_with(fresh), |steps| budget.spend(steps))
+        let own = all.entry(self.id).or_insert_with(fresh);
+        let found = self.search(text, own, |steps| budget.spend(steps));
+        scratch.bytes.set(scratch.bytes.get() + own.cache.memory_usage().saturating_sub(before));
+        found
     }
 
     // The DFA is set neither to quit nor to give up, so its errors cannot happen.

@@ -7,9 +7,11 @@ fn compile(pattern: &str) -> Result<Regexp, String> {
 }
 
 fn search(pattern: &str, text: &str) -> Result<bool, Spent> {
-    compile(pattern)
-        .unwrap_or_else(|why| panic!("{pattern}: {why}"))
-        .is_match(text, &Budget::for_input(text.len() / 16))
+    compile(pattern).unwrap_or_else(|why| panic!("{pattern}: {why}")).is_match(
+        text,
+        &Budget::for_schema(1, text.len()),
+        &Scratch::default(),
+    )
 }
 
 /// Text with no period, so that a DFA keeps meeting new states.
@@ -55,9 +57,15 @@ fn reads_the_dialects_of_re2_javascript_and_python() {
         (r"^(?P<x>a+)b(?P=x)$", "aabaa", "aaba"),
         (r"^(?<x>.)\k<x>$", "éé", "éa"),
         (r"^(?=(a+))\1b", "aab", "b"),
+        (r"^(a)?b\1$", "b", "ab"),
+        (r"^(?!a)?(?<=^|\s)b", "b", "ab"),
+        (r"(?<=\bx+)y", "xxy", "axy"),
     ] {
         assert_eq!(search(pattern, yes), Ok(true), "{pattern} on {yes}");
         assert_eq!(search(pattern, no), Ok(false), "{pattern} on {no}");
+        let backtracking = format!("(?=){pattern}");
+        assert_eq!(search(&backtracking, yes), Ok(true), "{backtracking} on {yes}");
+        assert_eq!(search(&backtracking, no), Ok(false), "{backtracking} on {no}");
     }
 }
 
@@ -83,17 +91,19 @@ fn refuses_what_is_malformed_or_huge() {
 }
 
 #[test]
-fn nested_repetition_does_not_backtrack() {
+fn a_plain_pattern_does_not_backtrack() {
     let text = "a".repeat(5_000) + "!";
-    for pattern in ["^(a+)+$", "^(?=(a|aa)+$)", "^(?!b)(a*)*$"] {
+    for pattern in ["^(a+)+$", "^(a|aa)+$", "^(a*)*$"] {
         assert_eq!(search(pattern, &text), Ok(false), "{pattern}");
     }
 }
 
 #[test]
 fn costly_searches_spend_the_budget() {
-    let text = noise(100_000);
-    for pattern in ["a[ab]{500}c", "(?=.*c)", r"(.+)(.+)\1\2c"] {
+    let text = noise(30_000);
+    for pattern in
+        ["a[ab]{2000}c", "(?=.*c)", "(?=.*$)(?!.)a", "(?<=c.*)", r"(.+)(.+)\1\2c", "^(?=(.|..)+c)"]
+    {
         assert_eq!(search(pattern, &text), Err(Spent), "{pattern}");
     }
     assert_eq!(search("^[ab]{1,9999}[ab]*$", &noise(500)), Ok(true));
@@ -101,11 +111,19 @@ fn costly_searches_spend_the_budget() {
 }
 
 #[test]
+fn common_lookarounds_fit_on_long_text() {
+    let text = noise(200_000);
+    for pattern in [r"^(?!\s*$).+", r"^(?!\s)[a-z ]*(?<!\s)$", "^(?:(?!<script).)*$"] {
+        assert_eq!(search(pattern, &text), Ok(true), "{pattern}");
+    }
+}
+
+#[test]
 fn the_price_does_not_depend_on_earlier_searches() {
     let (regexp, text) = (compile("a[ab]{8}c").unwrap(), noise(50_000));
     let price = || {
-        let budget = Budget::for_input(0);
-        regexp.is_match(&text, &budget).unwrap();
+        let budget = Budget::for_schema(0, 0);
+        regexp.is_match(&text, &budget, &Scratch::default()).unwrap();
         budget.left()
     };
     assert_eq!(price(), price());
@@ -126,7 +144,7 @@ proptest! {
     #[test]
     fn any_pattern_compiles_or_is_refused(pattern in r"[()\[\]{}\\?<=!^:\-,1kpPuxQié*|]{0,12}") {
         if let Ok(regexp) = compile(&pattern) {
-            prop_assert!(regexp.is_match("é1-", &Budget::for_input(0)).is_ok());
+            prop_assert!(regexp.is_match("é1-", &Budget::for_schema(0, 0), &Scratch::default()).is_ok());
         }
     }
 }

@@ -1,12 +1,14 @@
 //! Reads the validator's errors: which alternative the sender meant, and what leniency would repair.
 
-use std::collections::{BTreeMap, HashMap};
-use std::rc::Rc;
+use std::collections::HashMap;
 
 use jsonschema::error::{TypeKind, ValidationErrorKind as Kind};
-use jsonschema::json::cmp::equal;
 use jsonschema::{JsonType, JsonTypeSet, ValidationError};
-use serde_json::Value;
+
+use super::metered::type_of;
+use super::repairs::Repair;
+use crate::budget::{Budget, or_interrupt};
+use crate::json::{Document, Json, Slot};
 
 type Error = ValidationError<'static>;
 
@@ -16,15 +18,8 @@ pub(super) struct Finding<'e> {
     pub error: &'e Error,
     /// What the other alternatives of a union expect at the same place.
     pub alternatives: Vec<&'e Error>,
-    repair: Option<Repair>,
-}
-
-#[derive(Clone)]
-pub(super) enum Repair {
-    /// Leave out a property that is null.
-    Remove,
-    /// Put what a string parses to in its place.
-    Replace(Rc<Value>),
+    /// The value that leniency would change, and how.
+    pub repair: Option<(Slot, Repair)>,
 }
 
 impl<'e> Finding<'e> {
@@ -43,19 +38,21 @@ impl<'e> Finding<'e> {
     }
 }
 
+/// It interrupts when the budget runs out.
 pub(super) struct Reader<'a> {
-    value: &'a Value,
+    value: Json<'a>,
     lenient: bool,
+    budget: &'a Budget,
     /// Each string is parsed once, however many alternatives refuse it.
-    parsed: HashMap<&'a str, Option<Rc<Value>>>,
+    parsed: HashMap<Slot, Option<Document<'a>>>,
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(value: &'a Value, lenient: bool) -> Self {
-        Self { value, lenient, parsed: HashMap::new() }
+    pub fn new(value: Json<'a>, lenient: bool, budget: &'a Budget) -> Self {
+        Self { value, lenient, budget, parsed: HashMap::new() }
     }
 
-    pub fn read<'e: 'a>(&mut self, errors: &'e [Error]) -> Vec<Finding<'e>> {
+    pub fn read<'e>(&mut self, errors: &'e [Error]) -> Vec<Finding<'e>> {
         let mut findings = Vec::new();
         for error in errors {
             match error.kind() {
@@ -78,32 +75,44 @@ impl<'a> Reader<'a> {
         findings
     }
 
-    fn repair(&mut self, error: &'a Error) -> Option<Repair> {
-        let path = Some(error.instance_path().as_str()).filter(|_| self.lenient)?;
-        match (self.value.pointer(path)?, error.kind()) {
-            (_, Kind::FalseSchema) => None,
-            (Value::Null, _) => {
-                self.value.pointer(path.rsplit_once('/')?.0)?.is_object().then_some(Repair::Remove)
+    fn repair(&mut self, error: &Error) -> Option<(Slot, Repair)> {
+        if !self.lenient || matches!(error.kind(), Kind::FalseSchema) {
+            return None;
+        }
+        let path = error.instance_path().as_str();
+        let value = find(self.value, path)?;
+        match type_of(value) {
+            JsonType::Null => {
+                let parent = find(self.value, path.rsplit_once('/')?.0)?;
+                (type_of(parent) == JsonType::Object).then_some((value.slot(), Repair::Remove))
             }
-            (Value::String(text), kind) => {
-                let parse = || {
-                    serde_json::from_str(text)
-                        .ok()
-                        .filter(|it: &Value| !it.is_string())
-                        .map(Rc::new)
-                };
-                let parsed = self.parsed.entry(path).or_insert_with(parse).clone()?;
-                let fits = match kind {
-                    Kind::Type { kind } => has_type(&parsed, types(kind)),
-                    Kind::Enum { options } => {
-                        options.as_array()?.iter().any(|option| equal(option, &parsed))
-                    }
-                    Kind::Constant { expected_value } => equal(expected_value, &parsed),
-                    _ => false,
-                };
-                fits.then_some(Repair::Replace(parsed))
+            JsonType::String if self.holds_what_is_expected(value, error.kind()) => {
+                Some((value.slot(), Repair::Unquote))
             }
             _ => None,
+        }
+    }
+
+    /// Whether `string` is the JSON text of a value that would not have this error.
+    fn holds_what_is_expected(&mut self, string: Json<'a>, error: &Kind) -> bool {
+        if !matches!(error, Kind::Type { .. } | Kind::Enum { .. } | Kind::Constant { .. }) {
+            return false;
+        }
+        let parse = || Document::parse(string.string()).ok();
+        let Some(document) = self.parsed.entry(string.slot()).or_insert_with(parse) else {
+            return false;
+        };
+        let parsed = document.root();
+        let equals = |expected| or_interrupt(parsed.equals_value(expected, self.budget));
+        match error {
+            _ if type_of(parsed) == JsonType::String => false,
+            Kind::Type { kind } => {
+                or_interrupt(self.budget.scan(parsed.source()));
+                has_type(parsed, types(kind))
+            }
+            Kind::Enum { options } => options.as_array().into_iter().flatten().any(equals),
+            Kind::Constant { expected_value } => equals(expected_value),
+            _ => false,
         }
     }
 }
@@ -115,9 +124,13 @@ pub(super) fn types(kind: &TypeKind) -> JsonTypeSet {
     }
 }
 
-fn has_type(value: &Value, types: JsonTypeSet) -> bool {
-    types.contains(value.into())
-        || types.contains(JsonType::Integer) && value.as_f64().is_some_and(|it| it.fract() == 0.0)
+fn has_type(value: Json<'_>, types: JsonTypeSet) -> bool {
+    types.contains(type_of(value)) || types.contains(JsonType::Integer) && is_integer(value)
+}
+
+pub(super) fn is_integer(value: Json<'_>) -> bool {
+    type_of(value) == JsonType::Number
+        && value.number().as_f64().is_some_and(|it| it.fract() == 0.0)
 }
 
 /// The findings of the alternative that the sender most likely meant, for the value at `path`.
@@ -163,26 +176,9 @@ fn choose<'e>(mut branches: Vec<Vec<Finding<'e>>>, path: &str) -> Vec<Finding<'e
     best.unwrap_or_default()
 }
 
-/// The repairs of `findings`, by path.
-pub(super) fn repairs(findings: &[Finding<'_>]) -> BTreeMap<String, Repair> {
-    findings.iter().filter_map(|it| Some((it.path().to_owned(), it.repair.clone()?))).collect()
-}
-
-pub(super) fn apply(value: &mut Value, repairs: BTreeMap<String, Repair>) {
-    for (path, repair) in repairs {
-        match (repair, path.rsplit_once('/')) {
-            (Repair::Replace(parsed), _) => {
-                value.pointer_mut(&path).into_iter().for_each(|it| it.clone_from(&parsed))
-            }
-            (Repair::Remove, Some((parent, name))) => {
-                value
-                    .pointer_mut(parent)
-                    .and_then(Value::as_object_mut)
-                    .and_then(|it| it.remove(&unescape(name)));
-            }
-            (Repair::Remove, None) => {}
-        }
-    }
+/// The value at a JSON pointer.
+pub(super) fn find<'a>(root: Json<'a>, pointer: &str) -> Option<Json<'a>> {
+    pointer.split('/').skip(1).try_fold(root, |value, segment| value.child(&unescape(segment)))
 }
 
 /// The name that a segment of a JSON pointer stands for.

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use jsonschema::json::Node as _;
 use jsonschema::{Keyword, Retrieve, ValidationError, ValidationOptions};
-use serde_json::Value;
 
 use super::metered::{Metered, Node};
 use crate::regexp::Regexp;
@@ -60,13 +60,13 @@ impl<'i> Keyword<'i, Metered> for Pattern {
     }
 
     fn is_valid(&self, node: Node<'i>) -> bool {
-        let Value::String(text) = node.pay(1) else { return true };
-        let matches = |text: &str| node.with_budget(|budget| self.regexp.is_match(text, budget));
+        let Some(text) = node.as_string() else { return true };
         // `\w` is ASCII to a JavaScript server and any letter to a Python one. Either may be asking.
         let as_words = || {
             node.pay(text.len() / 4);
             text.replace(|c: char| !c.is_ascii() && c.is_alphanumeric(), "_")
         };
-        matches(text) || self.has_words && matches(&as_words())
+        node.is_match(&self.regexp, &text)
+            || self.has_words && node.is_match(&self.regexp, &as_words())
     }
 }

@@ -11,14 +11,23 @@ use serde_json::{Map, Value, json};
 
 use super::graph::{self, Vertex};
 use super::keywords::{Patterns, STEP};
-use super::metered::Prices;
+use super::prices::{Prices, footprint};
 use super::references::{self, References};
-use crate::budget::{self, BYTES_PER_STEP, Budget};
+use crate::budget::Budget;
+use crate::json::Document;
 use crate::regexp::Regexp;
 use moorline_text::quote;
 
 const MAX_SUBSCHEMAS: usize = 50_000;
-const MAX_SIZE: usize = 1_000_000;
+const MAX_VALUES: usize = 300_000;
+
+/// The most memory that one copy of a schema may take. Compiling makes a few.
+const MAX_FOOTPRINT: usize = 48 << 20;
+
+/// What the validator takes for a subschema, beyond copies of its keywords.
+const SUBSCHEMA_BYTES: usize = 1024;
+
+const TOO_BIG: &str = "it is too big";
 
 /// The validator compiles `patternProperties` itself, in time that can be quadratic.
 const MAX_NAME_PATTERN_BYTES: usize = 2048;
@@ -26,16 +35,29 @@ const MAX_NAME_PATTERN_BYTES: usize = 2048;
 /// Deeper subschemas move to `$defs`, which the validator compiles without recursion.
 const MAX_INLINE: usize = 6;
 
+/// So do those under a longer name, since the validator keeps the path of each subschema.
+const MAX_INLINE_NAME_BYTES: usize = 64;
+
+/// So does a larger one under `not`, since the validator copies it, also into each error.
+const MAX_INLINE_NOT_BYTES: usize = 2048;
+
 pub(super) struct Normalised {
     pub source: Value,
     pub names: BTreeSet<String>,
     pub prices: Prices,
     pub patterns: Patterns,
+    /// About how many bytes the compiled schema will take.
+    pub memory: usize,
 }
 
-pub(super) fn normalise(root: &Value) -> Result<Normalised, String> {
-    if budget::size(root, BYTES_PER_STEP) > MAX_SIZE {
-        return Err("it is too big".to_owned());
+pub(super) fn normalise(json: &str) -> Result<Normalised, String> {
+    let document = Document::parse(json)?;
+    if document.count() > MAX_VALUES {
+        return Err(TOO_BIG.to_owned());
+    }
+    let root = &document.root().to_value();
+    if footprint(root) > MAX_FOOTPRINT {
+        return Err(TOO_BIG.to_owned());
     }
     let dialect = root.get("$schema").and_then(Value::as_str).unwrap_or_default();
     let is_draft =
@@ -47,23 +69,36 @@ pub(super) fn normalise(root: &Value) -> Result<Normalised, String> {
         pending: Vec::new(),
         vertices: Vec::new(),
         budget: Budget::for_compiling(),
+        bytes: 0,
         out: Normalised {
             source: Value::Null,
             names: BTreeSet::new(),
             prices: Prices::default(),
             patterns: Patterns::new(),
+            memory: 0,
         },
     };
     let first = it.define(root)?;
     let mut definitions = Map::new();
     while let Some((vertex, schema)) = it.pending.pop() {
-        definitions.insert(vertex.to_string(), it.schema(schema, vertex, 0)?);
+        let definition = it.schema(schema, vertex, 0)?;
+        // A reference into a subschema copies it, so this can outgrow the original.
+        it.bytes += footprint(&definition);
+        if it.bytes > MAX_FOOTPRINT {
+            return Err(TOO_BIG.to_owned());
+        }
+        definitions.insert(vertex.to_string(), definition);
     }
     it.out.source = json!({"$ref": format!("#/$defs/{first}")});
     if let Some(source) = it.out.source.as_object_mut() {
         source.insert("$defs".to_owned(), definitions.into());
     }
-    it.out.prices.chain = graph::longest_chain(&it.vertices)?;
+    let totals = graph::totals(&it.vertices)?;
+    if totals.tracked_bytes > MAX_FOOTPRINT {
+        return Err(TOO_BIG.to_owned());
+    }
+    it.out.prices.chain = totals.chain;
+    it.out.memory += 3 * (it.bytes + totals.tracked_bytes) + it.vertices.len() * SUBSCHEMA_BYTES;
     Ok(it.out)
 }
 
@@ -76,6 +111,8 @@ struct Normaliser<'a> {
     pending: Vec<(usize, &'a Value)>,
     vertices: Vec<Vertex>,
     budget: Budget,
+    /// The size of the entries of `$defs` so far.
+    bytes: usize,
     out: Normalised,
 }
 
@@ -85,6 +122,13 @@ struct Place {
     depth: usize,
     /// The vertex of the parent, if both apply to the same value.
     applied_by: Option<usize>,
+}
+
+impl Place {
+    /// The same place, for a subschema that is to move to `$defs`.
+    fn out_of_line(self) -> Self {
+        Self { depth: MAX_INLINE + 1, ..self }
+    }
 }
 
 impl<'a> Normaliser<'a> {
@@ -155,9 +199,16 @@ impl<'a> Normaliser<'a> {
                 }
                 let regexp = self.pattern(name)?;
                 self.out.prices.add_name_pattern(&regexp);
+                // The validator compiles its own, in both directions.
+                self.out.memory += 3 * regexp.memory;
             } else {
                 self.declare(name);
             }
+            if keyword != "properties" {
+                self.out.prices.add_segment(name);
+            }
+            let place =
+                if name.len() > MAX_INLINE_NAME_BYTES { place.out_of_line() } else { place };
             let is_names = keyword.starts_with("depend") && schema.is_array();
             table.insert(
                 name.clone(),
@@ -168,7 +219,7 @@ impl<'a> Normaliser<'a> {
     }
 
     fn declare(&mut self, name: &str) {
-        self.out.prices.add_to_errors(name.len() / BYTES_PER_STEP);
+        self.out.prices.add_copy(2 * name.len());
         self.out.names.insert(name.to_owned());
     }
 
@@ -185,6 +236,7 @@ impl<'a> Normaliser<'a> {
         }
         let regexp = Regexp::compile(source, &self.budget)
             .map_err(|why| format!("the pattern {}: {why}", quote(source)))?;
+        self.out.memory += regexp.memory;
         Ok(self.out.patterns.entry(source.to_owned()).or_insert(Arc::new(regexp)).clone())
     }
 
@@ -199,6 +251,7 @@ impl<'a> Normaliser<'a> {
         let is_set = |keyword: &str| keywords.get(keyword) == Some(&Value::Bool(true));
         let is_tuple = keywords.get("items").is_some_and(Value::is_array);
         let only_ref = self.ref_stands_alone && keywords.get("$ref").is_some_and(Value::is_string);
+        let mut tracks = false;
         let mut out = Map::new();
         for (keyword, value) in
             keywords.iter().filter(|(keyword, _)| !only_ref || *keyword == "$ref")
@@ -224,11 +277,6 @@ impl<'a> Normaliser<'a> {
                 ("type", Value::String(kind)) if is_set("nullable") && kind != "null" => {
                     (keyword, json!([kind, "null"]))
                 }
-                ("enum", Value::Array(options)) => {
-                    // Leniency looks through these for each error.
-                    self.out.prices.add_to_errors(options.len() / 8);
-                    (keyword, value.clone())
-                }
                 ("type", Value::Array(kinds)) if kinds.len() > 7 => {
                     return Err(malformed("a list of types"));
                 }
@@ -244,13 +292,15 @@ impl<'a> Normaliser<'a> {
                     (keyword, self.child(value, inner)?)
                 }
                 ("unevaluatedItems" | "unevaluatedProperties", _) => {
-                    self.vertices.get_mut(vertex).into_iter().for_each(|it| it.tracks = true);
+                    tracks = true;
                     (keyword, self.child(value, inner)?)
                 }
                 ("not", _) => {
-                    // The validator copies this subschema into each error.
-                    self.out.prices.add_to_errors(budget::size(value, BYTES_PER_STEP) * 4);
-                    (keyword, self.child(value, same)?)
+                    let is_small = footprint(value) <= MAX_INLINE_NOT_BYTES;
+                    let child =
+                        self.child(value, if is_small { same } else { same.out_of_line() })?;
+                    self.out.prices.add_copy(footprint(&child));
+                    (keyword, child)
                 }
                 ("if" | "then" | "else", _) => (keyword, self.child(value, same)?),
                 ("allOf" | "anyOf" | "oneOf", _) => (keyword, self.list(value, same)?),
@@ -265,7 +315,13 @@ impl<'a> Normaliser<'a> {
             };
             out.insert(keyword.to_owned(), value);
         }
-        Ok(out.into())
+        let out = Value::from(out);
+        self.out.prices.tracks |= tracks;
+        if let Some(vertex) = self.vertices.get_mut(vertex) {
+            vertex.tracks = tracks;
+            vertex.bytes = footprint(&out);
+        }
+        Ok(out)
     }
 }
 

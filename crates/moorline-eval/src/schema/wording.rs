@@ -2,14 +2,16 @@
 //!
 //! Neither text quotes a value. Only the model's has names that the schema does not declare.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use jsonschema::error::ValidationErrorKind as Kind;
 use jsonschema::{JsonType, ValidationError};
 use serde_json::Value;
 
-use super::findings::{Finding, types, unescape};
-use super::{Schema, Violation};
+use super::findings::{Finding, find, is_integer, types, unescape};
+use super::metered::type_of;
+use super::violation::Violation;
+use crate::json::Json;
 use moorline_text::excerpt;
 
 const MAX_FINDINGS: usize = 8;
@@ -17,13 +19,18 @@ const MAX_LISTED: usize = 30;
 const MAX_CHARACTERS: usize = 60;
 const MAX_SENTENCE: usize = 1000;
 
-/// `value` is what the findings are about, and `sent` is the same before any repair.
-pub(super) fn violation(
-    schema: &Schema,
-    findings: &[Finding<'_>],
-    value: &Value,
-    sent: &Value,
-) -> Violation {
+/// What findings are about.
+pub(super) struct Subject<'a> {
+    /// The normalised schema.
+    pub schema: &'a Value,
+    /// Every property name that it spells.
+    pub names: &'a BTreeSet<String>,
+    pub value: Json<'a>,
+    /// The paths of the nulls that leniency has left out of the value.
+    pub removed: &'a HashSet<String>,
+}
+
+pub(super) fn violation(subject: &Subject<'_>, findings: &[Finding<'_>]) -> Violation {
     // `"type": "string"` beside an `enum` adds nothing to the list of choices.
     let choices: HashSet<&str> =
         findings.iter().filter(|it| it.is_wrong_choice()).map(Finding::path).collect();
@@ -32,7 +39,7 @@ pub(super) fn violation(
         .filter(|it| !it.is_mismatch() || it.is_wrong_choice() || !choices.contains(it.path()))
         .collect();
     let text = |for_model| {
-        let writer = Writer { schema, value, sent, for_model };
+        let writer = Writer { subject, for_model };
         let mut sentences: Vec<String> =
             findings.iter().take(MAX_FINDINGS).map(|it| writer.sentence(it)).collect();
         sentences.dedup();
@@ -45,9 +52,7 @@ pub(super) fn violation(
 }
 
 struct Writer<'a> {
-    schema: &'a Schema,
-    value: &'a Value,
-    sent: &'a Value,
+    subject: &'a Subject<'a>,
     for_model: bool,
 }
 
@@ -64,16 +69,16 @@ impl Writer<'_> {
     /// A JSON pointer as `items[2].name`.
     fn place(&self, pointer: &str) -> String {
         let mut place = String::new();
-        let mut parent = Some(self.value);
+        let mut parent = Some(self.subject.value);
         for name in pointer.split('/').skip(1).map(unescape) {
-            if let Some(Value::Array(items)) = parent {
-                parent = name.parse().ok().and_then(|index: usize| items.get(index));
+            let is_index = parent.map(type_of) == Some(JsonType::Array);
+            parent = parent.and_then(|it| it.child(&name));
+            if is_index {
                 place += &format!("[{name}]");
             } else {
-                parent = parent.and_then(|it| it.get(&name));
                 place += if place.is_empty() { "" } else { "." };
                 place += &excerpt(
-                    if self.for_model || self.schema.names.contains(&name) { &name } else { "*" },
+                    if self.for_model || self.subject.names.contains(&name) { &name } else { "*" },
                     MAX_CHARACTERS,
                 );
             }
@@ -98,17 +103,16 @@ impl Writer<'_> {
         }
         let mut seen = HashSet::new();
         expected.retain(|it| seen.insert(it.clone()));
-        let found = match self.value.pointer(finding.path()) {
-            Some(Value::String(_)) if expected.iter().any(|it| it.starts_with('"')) => {
+        let value = find(self.subject.value, finding.path());
+        let found = match value.map(type_of) {
+            Some(JsonType::String) if expected.iter().any(|it| it.starts_with('"')) => {
                 "another string"
             }
-            Some(Value::Number(_)) if expected.iter().any(|it| it.parse::<f64>().is_ok()) => {
+            Some(JsonType::Number) if expected.iter().any(|it| it.parse::<f64>().is_ok()) => {
                 "another number"
             }
-            Some(Value::Number(it)) if it.as_f64().is_some_and(|it| it.fract() != 0.0) => {
-                "a number with a fraction"
-            }
-            found => found.map_or("something else", |it| a(it.into())),
+            Some(JsonType::Number) if !value.is_some_and(is_integer) => "a number with a fraction",
+            found => found.map_or("something else", a),
         };
         format!("expected {}, found {found}", list(expected.into_iter(), " or "))
     }
@@ -116,13 +120,12 @@ impl Writer<'_> {
     fn flaw(&self, error: &ValidationError<'_>) -> String {
         match error.kind() {
             Kind::Required { property } => {
-                let sent = property
-                    .as_str()
-                    .and_then(|it| self.sent.pointer(error.instance_path().as_str())?.get(it));
-                let property = name(property.as_str().unwrap_or_default());
-                match sent {
-                    Some(Value::Null) => format!("the required property {property} cannot be null"),
-                    _ => format!("missing the required property {property}"),
+                let property = property.as_str().unwrap_or_default();
+                let path = error.instance_path().join(property);
+                if self.subject.removed.contains(path.as_str()) {
+                    format!("the required property {} cannot be null", name(property))
+                } else {
+                    format!("missing the required property {}", name(property))
                 }
             }
             Kind::AdditionalProperties { unexpected }
@@ -176,7 +179,7 @@ impl Writer<'_> {
             format!("unexpected {noun} {}", list(names.iter().map(|it| name(it)), " and "));
         let owner = error.schema_path().as_str().strip_suffix("/additionalProperties");
         if let Some(known) =
-            owner.and_then(|it| self.schema.source.pointer(it)?.get("properties")?.as_object())
+            owner.and_then(|it| self.subject.schema.pointer(it)?.get("properties")?.as_object())
             && !known.is_empty()
         {
             text +=
