@@ -1,15 +1,18 @@
 //! `moorline tools`.
 
+use std::collections::BTreeSet;
+
 use anstream::println;
+use moorline::internal::load_policy;
 use moorline_core::guard::ToolReport;
-use moorline_core::policy::Action;
+use moorline_core::policy::{Action, Rules};
 use moorline_core::text;
 use serde_json::json;
 
 use super::review::{findings_json, print_findings};
 use crate::args::{PolicyArg, SessionArgs};
 use crate::client::Client;
-use crate::output::{self, DIM, Exit, Outcome, counted};
+use crate::output::{self, DIM, Exit, Outcome, YELLOW, counted};
 
 #[derive(clap::Args)]
 pub struct ToolsArgs {
@@ -25,6 +28,8 @@ pub struct ToolsArgs {
 }
 
 pub async fn tools(args: ToolsArgs) -> Outcome {
+    let policy = load_policy(&args.policy.policy)?;
+    let rules = &policy.entry(&args.name)?.rules;
     let (target, options) = args.session.into_session(args.policy.policy, Some(args.name.clone()));
     let (reported, tools) = Client::with(target, options, async |client| {
         Ok((client.name.clone(), client.tools().await?))
@@ -40,6 +45,7 @@ pub async fn tools(args: ToolsArgs) -> Outcome {
                 "rule": tool.verdict.rule,
                 "reason": tool.verdict.reason,
                 "findings": findings_json(&tool.findings),
+                "unknown_fields": unknown_fields(rules, tool),
             })
         });
         return output::json(
@@ -58,6 +64,12 @@ pub async fn tools(args: ToolsArgs) -> Outcome {
         if tool.verdict.rule == "on_poisoning" {
             print_findings(&tool.findings);
         }
+        for field in unknown_fields(rules, tool) {
+            let field = text::quote(&field);
+            println!(
+                "       {YELLOW}warning{YELLOW:#}: a condition reads {field}, which is not in this tool's inputSchema"
+            );
+        }
     }
     println!(
         "{}, {} hidden.",
@@ -68,4 +80,15 @@ pub async fn tools(args: ToolsArgs) -> Outcome {
         println!("To review what is held back, run `moorline diff {}`.", text::escape(&args.name));
     }
     Ok(Exit::Done)
+}
+
+/// The fields that the conditions for `tool` read and its schema lacks. Each is likely a typo.
+fn unknown_fields(rules: &Rules, tool: &ToolReport) -> BTreeSet<String> {
+    let mut fields = BTreeSet::new();
+    if let Some(schema) = tool.definition.to_value().get("inputSchema") {
+        for condition in rules.conditions(&tool.name) {
+            fields.extend(condition.fields_missing_from(&schema.to_string()));
+        }
+    }
+    fields
 }
