@@ -7,6 +7,7 @@ from pathlib import Path
 
 import contests
 import growth
+import limits
 
 BENCHMARKS = {
     "stdio": contests.over_stdio,
@@ -14,6 +15,7 @@ BENCHMARKS = {
     "python": contests.in_python,
     "typescript": contests.in_typescript,
     "growth": growth.growth,
+    "limits": limits.limits,
     "soak": growth.soak,
 }
 
