@@ -2,6 +2,7 @@ import functools
 
 import pytest
 from support import Project
+from support.issuer import Issuer
 from support.remote import Remote
 from support.web import Web
 
@@ -16,6 +17,16 @@ def project(tmp_path):
 def web(project):
     """Starts HTTP servers, which stop with the test."""
     return lambda *args, **kwargs: project.enter_context(Web(*args, **kwargs))
+
+
+@pytest.fixture
+def server(web):
+    return web()
+
+
+@pytest.fixture
+def issuer(web, server):
+    return Issuer(web(), server)
 
 
 @pytest.fixture

@@ -21,16 +21,6 @@ from support.remote import BROWSER, both_transports, where, where_at_once
 from support.web import event
 
 
-@pytest.fixture
-def server(web):
-    return web()
-
-
-@pytest.fixture
-def issuer(web, server):
-    return Issuer(web(), server)
-
-
 def token_files(entry):
     return list(entry.state.glob("oauth/*/*"))
 

@@ -11,16 +11,6 @@ from support.remote import BROWSER, where
 ISSUER_METADATA = "/.well-known/oauth-authorization-server"
 
 
-@pytest.fixture
-def server(web):
-    return web()
-
-
-@pytest.fixture
-def issuer(web, server):
-    return Issuer(web(), server)
-
-
 def suggested_issuer(refusal):
     assert refusal.returncode == 3 and "`oauth.issuer`" in refusal.stderr, refusal.stderr
     return json.loads(re.search(r'issuer: (".*")}', refusal.stderr)[1])

@@ -68,16 +68,6 @@ impl Rejection {
     }
 }
 
-/// What a rejection shows of the session that the message was sent in.
-#[derive(PartialEq, Eq)]
-pub(super) enum SessionState {
-    Alive,
-    /// It is gone, and the message may be sent again in the next.
-    GoneBeforeMessage,
-    /// It is gone, but the message may have run.
-    GoneAfterMessage,
-}
-
 impl Server {
     pub async fn new(client: Client, events: mpsc::Sender<ServerEvent>) -> Result<Self> {
         let authorizer = Authorizer::open(client.clone()).await?;
@@ -154,22 +144,32 @@ impl Server {
         }
     }
 
-    /// Judges the `rejection` of a message to the session at `url` with `headers`. Where it could be
-    /// the request's own reply, a ping tells whether the session is gone.
-    pub async fn session_state(
+    /// Reports the `rejection` of a message to the session at `url` with `headers`. If the session is
+    /// gone, `report_lost` runs first. Where the rejection leaves that in doubt, a ping tells.
+    pub async fn reject_in_session(
         &self,
         (url, headers): (Url, HeaderMap),
         message: &Outgoing,
-        rejection: &Rejection,
-    ) -> SessionState {
-        let if_gone = match rejection.hint_for(message) {
-            SessionHint::None => return SessionState::Alive,
-            SessionHint::Gone => return SessionState::GoneBeforeMessage,
-            SessionHint::ProbablyGone => SessionState::GoneBeforeMessage,
-            SessionHint::Unclear if is_repeatable(&message.role) => SessionState::GoneBeforeMessage,
-            SessionHint::Unclear => SessionState::GoneAfterMessage,
+        rejection: Rejection,
+        report_lost: impl Future<Output = ()>,
+    ) {
+        let hint = rejection.hint_for(message);
+        let is_gone = match hint {
+            SessionHint::None => false,
+            SessionHint::Gone => true,
+            SessionHint::ProbablyGone | SessionHint::Unclear => {
+                self.has_forgotten(url, headers).await
+            }
         };
-        if self.has_forgotten(url, headers).await { if_gone } else { SessionState::Alive }
+        if is_gone {
+            report_lost.await;
+        }
+        let may_have_run = hint == SessionHint::Unclear && !is_repeatable(&message.role);
+        if is_gone && !may_have_run {
+            self.turn_away(&message.role).await;
+        } else {
+            self.reject(&message.role, rejection).await;
+        }
     }
 
     /// Whether the server turns a ping away as it does a message to an unknown session.

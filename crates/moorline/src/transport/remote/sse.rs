@@ -21,9 +21,7 @@ use url::Url;
 use super::events::{EVENT_STREAM, End, Event};
 use super::exchanges::{Exchanges, Turn};
 use super::retry::{Retry, with_retries};
-use super::server::{
-    Rejection, Server, SessionState, answered_by, answers_probe, request_id, unanswered,
-};
+use super::server::{Rejection, Server, answered_by, answers_probe, request_id, unanswered};
 use crate::oauth::Renewal;
 
 /// How long a new stream has to announce its endpoint.
@@ -246,21 +244,8 @@ impl Session {
             Ok(rejection) => return self.server.reject(role, rejection).await,
             Err(error) => return self.server.fail(role, error).await,
         };
-        match self
-            .server
-            .session_state((endpoint, HeaderMap::new()), &turn.message, &rejection)
-            .await
-        {
-            SessionState::Alive => self.server.reject(role, rejection).await,
-            SessionState::GoneBeforeMessage => {
-                self.report_lost().await;
-                self.server.turn_away(role).await;
-            }
-            SessionState::GoneAfterMessage => {
-                self.report_lost().await;
-                self.server.reject(role, rejection).await;
-            }
-        }
+        let session = (endpoint, HeaderMap::new());
+        self.server.reject_in_session(session, &turn.message, rejection, self.report_lost()).await;
     }
 
     /// Waits for the endpoint, and notes the message. `None` means that the session is over, and that

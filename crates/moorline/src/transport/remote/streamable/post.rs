@@ -17,9 +17,7 @@ use crate::net::{Response, header_map};
 use crate::transport::remote::budget::Received;
 use crate::transport::remote::events::{EVENT_STREAM, End, Event, EventStream};
 use crate::transport::remote::exchanges::Turn;
-use crate::transport::remote::server::{
-    Rejection, SessionState, answers_probe, request_id, unanswered,
-};
+use crate::transport::remote::server::{Rejection, answers_probe, request_id, unanswered};
 
 /// How long a response may stay open after its reply. Only one that is read to its end leaves its
 /// connection for the next request.
@@ -97,7 +95,10 @@ impl Session {
                 may_change_id = false;
                 continue;
             } else {
-                self.report_rejection(message, rejection).await;
+                let session = (self.server.url().clone(), self.headers());
+                self.server
+                    .reject_in_session(session, message, rejection, self.report_lost())
+                    .await;
             }
             return Ok(None);
         }
@@ -133,21 +134,6 @@ impl Session {
             headers.insert(PROTOCOL_VERSION, version);
         }
         Ok(headers)
-    }
-
-    async fn report_rejection(&self, message: &Outgoing, rejection: Rejection) {
-        let (address, role) = ((self.server.url().clone(), self.headers()), &message.role);
-        match self.server.session_state(address, message, &rejection).await {
-            SessionState::Alive => self.server.reject(role, rejection).await,
-            SessionState::GoneBeforeMessage => {
-                self.report_lost().await;
-                self.server.turn_away(role).await;
-            }
-            SessionState::GoneAfterMessage => {
-                self.report_lost().await;
-                self.server.reject(role, rejection).await;
-            }
-        }
     }
 
     async fn send_request(&self, turn: Turn, request: &PendingRequest<'_>) -> Result<()> {
