@@ -93,6 +93,9 @@ class _Inner:
             await self.session.send_notification(self._raw(method, params))
 
     async def notify_client(self, notification: Json) -> None:
+        # Version 2 passes it to the subscription that it names, and keeps an acknowledgement to itself.
+        if _sdk.V2 and self.session._intercept_notification(notification["method"], notification.get("params")):
+            return
         await self.session._message_handler(_sdk.parse(_sdk.types.ServerNotification, notification))
 
     @staticmethod
@@ -248,7 +251,8 @@ class _Dispatcher:
     async def send_raw_request(self, method: str, params: Params, opts: Json | None = None) -> Json:
         send = functools.partial(self._session._inner.session._dispatcher.send_raw_request, opts=opts)
         await self._session._adopt_late_handshake()
-        return await self._session._relay.request(method, params, send, (opts or {}).get("timeout"))
+        opts = opts or {}
+        return await self._session._relay.request(method, params, send, opts.get("timeout"), opts.get("request_id"))
 
     async def notify(self, method: str, params: Params, opts: Json | None = None) -> None:
         await self._session._relay.notify(method, params)

@@ -16,6 +16,7 @@ from anyio.abc import TaskGroup
 from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStream
 from pydantic_core import from_json, to_json
 
+from ..errors import MoorlineError
 from . import _sdk
 from ._engine import Engine
 from ._sdk import Json, Params
@@ -23,6 +24,8 @@ from ._sdk import Json, Params
 Forward = Callable[[str, Params], Awaitable[Json]]
 
 TOOLS_CHANGED = "notifications/tools/list_changed"
+_CANCELLED = "notifications/cancelled"
+_SUBSCRIPTION_ID = "io.modelcontextprotocol/subscriptionId"
 # The `params` by which a notification that was given to the guard is known when it comes out again.
 _ECHO = {"_meta": {"echo": True}}
 
@@ -66,6 +69,7 @@ class Relay:
         self._ids = itertools.count()
         # Who waits for the messages that come out of the guard with an id, on either side.
         self._waiting: dict[object, MemoryObjectSendStream[Json]] = {}
+        self._sdk_ids: dict[object, object] = {}
         # The requests that are being sent with no caller, which the guard may cancel.
         self._background: dict[object, anyio.CancelScope] = {}
         self._started = self._ended = False
@@ -103,10 +107,16 @@ class Relay:
             self._engine.session.adopt(_line(id=request_id, **handshake))
             return _result(await messages.receive())
 
-    async def request(self, method: str, params: Params, forward: Forward, timeout: float | None) -> Json:
-        """The guard's answer to a request. `forward` is called if the guard lets the request through."""
+    async def request(
+        self, method: str, params: Params, forward: Forward, timeout: float | None, sdk_id: object = None
+    ) -> Json:
+        """The guard's answer to a request. `forward` is called if the guard lets the request through.
+
+        `sdk_id` is the id that the SDK has chosen for it, as it does for a subscription.
+        """
         request_id = next(self._ids)
         with self._running(), self._expecting(request_id) as messages:
+            self._sdk_ids[request_id] = sdk_id
             try:
                 with anyio.move_on_after(timeout) as deadline:
                     if self._echoes_received:
@@ -116,10 +126,10 @@ class Relay:
                 if deadline.cancelled_caught:
                     raise _sdk.timed_out(method)
                 while "method" in message:
-                    await self._forward(message, forward)
-                    message = await messages.receive()
+                    message = await self._forward(message, forward, messages)
                 return _result(message)
             finally:
+                del self._sdk_ids[request_id]
                 with contextlib.suppress(anyio.WouldBlock, anyio.EndOfStream):
                     if "method" in (unread := messages.receive_nowait()):
                         self._start_soon(self._request_without_caller, unread)
@@ -142,12 +152,7 @@ class Relay:
 
     def abandon_server_request(self, request_id: object) -> None:
         """Tells the guard that the client will not answer, so that it stops waiting."""
-
-        async def send_error() -> None:
-            with contextlib.suppress(EOFError):
-                await self._engine.send(_line(id=request_id, error=_error_data(ConnectionAbortedError())))
-
-        self._start_soon(send_error)
+        self._send_soon(_line(id=request_id, error=_error_data(ConnectionAbortedError())))
 
     async def tools_changed(self) -> None:
         """Tells the guard that the server's tools have changed. Later requests wait until it knows."""
@@ -191,16 +196,35 @@ class Relay:
         with anyio.CancelScope(shield=True), contextlib.suppress(EOFError):
             await self._engine.feed(line)
 
-    async def _forward(self, request: Json, forward: Forward) -> None:
+    def _send_soon(self, line: bytes) -> None:
+        async def send() -> None:
+            with contextlib.suppress(EOFError):
+                await self._engine.send(line)
+
+        self._start_soon(send)
+
+    async def _forward(self, request: Json, forward: Forward, messages: MemoryObjectReceiveStream[Json]) -> Json:
+        """Sends a request that the guard has passed, and returns what the guard makes of the server's answer."""
+        raised = None
         try:
-            result = await forward(request["method"], request.get("params"))
-        except Exception as error:
-            await self._feed(_line(id=request["id"], error=_error_data(error)))
-            raise
+            answer = {"result": await forward(request["method"], request.get("params"))}
+        except Exception as error:  # noqa: BLE001
+            answer, raised = {"error": _error_data(error)}, error
         except BaseException:
             self._start_soon(self._request_without_caller, request)
             raise
-        await self._feed(_line(id=request["id"], result=result))
+        await self._feed(_line(id=request["id"], **answer))
+        # An error of the SDK's own, or of a guard further in, is no answer of the server's.
+        if raised and (isinstance(raised, MoorlineError) or not isinstance(raised, _sdk.McpError)):
+            raise raised
+        try:
+            message = await messages.receive()
+        except anyio.get_cancelled_exc_class():
+            self._send_soon(_line(method=_CANCELLED, params={"requestId": request["id"]}))
+            raise
+        if raised and message.get("error") == answer["error"]:
+            raise raised
+        return message
 
     async def _request_without_caller(self, request: Json) -> None:
         """Deals with a request of the guard's own, or one whose caller has left."""
@@ -242,7 +266,7 @@ class Relay:
             self.abandon_server_request(message["id"])
 
     async def _notify_server(self, message: Json) -> None:
-        if message["method"] == "notifications/cancelled":
+        if message["method"] == _CANCELLED:
             # The id means nothing to the server. The SDK sends a cancellation of its own when it is interrupted.
             if scope := self._background.get(message.get("params", {}).get("requestId")):
                 scope.cancel()
@@ -259,7 +283,11 @@ class Relay:
                 self._echoes_received.set()
                 self._echoes_received = None
         elif "method" in message:
-            # It is the guard's own, as after `moorline approve`. The handler may make requests, so it gets a task.
+            # It is the guard's own, as after `moorline approve`.
+            meta = message.get("params", {}).get("_meta", {})
+            if _SUBSCRIPTION_ID in meta:
+                meta[_SUBSCRIPTION_ID] = self._sdk_ids.get(meta[_SUBSCRIPTION_ID])
+            # The handler may make requests, so it gets a task.
             self._start_soon(self._run_message_handler, _without_envelope(message))
 
     async def _run_message_handler(self, notification: Json) -> None:
