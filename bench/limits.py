@@ -15,9 +15,9 @@ from harness import HERE, MOORLINE, Host, guarded, megabytes, request, server, s
 from worst_cases import Case, all_cases
 
 MEMORY_CAP = 1 << 30
-REPLY_TIMEOUT = 600
-# A guard that makes a flooding server wait never gets to the reply.
-FLOOD_TIMEOUT = 20
+TIMEOUT = 600
+# A guard that has done next to no work for this long is waiting, as it does for a server that floods it.
+IDLE_SECONDS = 10
 INITIALIZE = {"protocolVersion": "2025-11-25", "capabilities": {"tools": {}, "roots": {}}}
 INFO = {"name": "bench", "version": "1"}
 
@@ -38,15 +38,21 @@ class CappedHost:
                 self.replies.put(line[:2000])
         self.replies.put(b"")
 
-    def ask(self, line: bytes, timeout: float = REPLY_TIMEOUT) -> bytes:
-        """The start of the reply. It raises EOFError if the guard has ended, and queue.Empty after the timeout."""
+    def ask(self, line: bytes) -> bytes:
+        """The start of the reply. It raises EOFError if the guard has ended, and TimeoutError if it is idle."""
         assert self.child.stdin
         with contextlib.suppress(BrokenPipeError):
             self.child.stdin.write(line)
             self.child.stdin.flush()
-        if reply := self.replies.get(timeout=timeout):
-            return reply
-        raise EOFError
+        for _ in range(TIMEOUT // IDLE_SECONDS):
+            worked = cpu_seconds(self.child.pid)
+            with contextlib.suppress(queue.Empty):
+                if reply := self.replies.get(timeout=IDLE_SECONDS):
+                    return reply
+                raise EOFError
+            if cpu_seconds(self.child.pid) - worked < 0.1:
+                break
+        raise TimeoutError
 
 
 def converse(host: CappedHost, case: Case) -> str:
@@ -56,7 +62,7 @@ def converse(host: CappedHost, case: Case) -> str:
     for number in range(case.calls):
         params = f'{{"name":"tool_{number}","arguments":{case.arguments}}}'
         line = f'{{"jsonrpc":"2.0","id":{number + 2},"method":"tools/call","params":{params}}}\n'
-        reply = host.ask(line.encode(), FLOOD_TIMEOUT if case.flood else REPLY_TIMEOUT)
+        reply = host.ask(line.encode())
         if b'"structuredContent":' not in reply:
             outcome = "WRONGLY REFUSED" if case.honest else "refused"
     return outcome
@@ -75,7 +81,7 @@ def run_case(folder: Path, case: Case) -> list[str]:
     host, began = CappedHost(guarded(policy)), time.perf_counter()
     try:
         outcome = converse(host, case)
-    except queue.Empty:
+    except TimeoutError:
         outcome = "the server waits" if case.flood else "NO ANSWER"
     except EOFError:
         # The guard may end a session with an error of its own, which is exit code 1 or 3.
@@ -104,7 +110,7 @@ def first_start(folder: Path, count: int) -> float:
     policy.write_text(json.dumps({"version": "2.0", "servers": dict.fromkeys(names, entry)}))
     with ThreadPoolExecutor(count) as pool:
         hosts = list(pool.map(Host, [[MOORLINE, "run", "--policy", str(policy), name] for name in names]))
-    deadline = time.monotonic() + REPLY_TIMEOUT
+    deadline = time.monotonic() + TIMEOUT
     while not lock.exists() or not all(name in lock.read_text() for name in names):
         assert time.monotonic() < deadline, "the lock did not get every server's pins"
         time.sleep(0.1)

@@ -24,7 +24,7 @@ const MAX_MEMORY: usize = 128 << 20;
 
 /// The validator may remember a result for each identity that it is given. After this many it gets
 /// none, which changes no verdict.
-const MAX_IDENTITIES: usize = 500_000;
+const MAX_IDENTITIES: usize = 3_000_000;
 
 const ERROR_STEPS: usize = 48;
 const ERROR_BYTES: usize = 640;
