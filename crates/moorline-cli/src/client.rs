@@ -87,7 +87,9 @@ impl Client {
             .object("_meta")
             .get("io.modelcontextprotocol/serverInfo")
             .filter(|_| self.meta.is_some());
-        self.name = Object::of(info.or(result.get("serverInfo"))).text("name").map(Into::into);
+        self.name = Object::of(info.or(result.get("serverInfo")).unwrap_or_default())
+            .text("name")
+            .map(Into::into);
         Ok(())
     }
 
@@ -152,12 +154,12 @@ impl Client {
             let Ok(Message { envelope, kind }) = Message::read(&bytes) else { continue };
             match kind {
                 Kind::Result(..) => {
-                    return Ok(Ok(envelope.get("result").map_or("{}", |raw| raw.get()).to_owned()));
+                    return Ok(Ok(envelope.get("result").unwrap_or("{}").to_owned()));
                 }
                 Kind::Error(_, error) => {
                     return match self.connection.failure() {
                         Some(failure) => Err(failure),
-                        None => Ok(Err(error_reply(method, error.get()))),
+                        None => Ok(Err(error_reply(method, error))),
                     };
                 }
                 Kind::Notification(method) => {
@@ -191,5 +193,5 @@ fn error_reply(method: &str, json: &str) -> ErrorReply {
         let message = text::excerpt(&members.text("message").unwrap_or_default(), 2000);
         Error::Connection(format!("`{method}` was answered with an error: {message}"))
     });
-    ErrorReply { code: members.get("code").and_then(|code| code.get().parse().ok()), error }
+    ErrorReply { code: members.get("code").and_then(|code| code.parse().ok()), error }
 }

@@ -4,6 +4,7 @@
 //! stable interface; its own items may change in any release.
 
 pub mod address;
+mod check;
 mod error;
 pub mod guard;
 pub mod lock;
@@ -13,7 +14,11 @@ pub mod poison;
 pub mod policy;
 pub mod route;
 pub mod secret;
+mod session;
+mod settings;
 pub mod text;
+mod tool;
+pub mod trim;
 pub mod version;
 
 pub use error::{Error, Result};

@@ -2,11 +2,12 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use moorline_core::guard::ToolReport;
-use tokio::sync::{Mutex, mpsc, oneshot, watch};
+use tokio::sync::oneshot;
 
-use crate::driver::{Control, Input, Status};
+use crate::channels::{Control, Handles, Input};
+use crate::task::blocking;
 use crate::transport::Upstream;
-use crate::{Error, Options, Result, Target};
+use crate::{Error, Options, Result, Target, open, queue};
 
 /// One guarded session, as raw JSON-RPC messages.
 ///
@@ -16,35 +17,33 @@ use crate::{Error, Options, Result, Target};
 #[derive(Clone)]
 pub struct Connection(pub(crate) Arc<Handles>);
 
-pub(crate) struct Handles {
-    pub input: mpsc::Sender<Input>,
-    pub output: Mutex<mpsc::Receiver<Bytes>>,
-    pub control: mpsc::UnboundedSender<Control>,
-    pub status: watch::Receiver<Status>,
-}
-
 impl Connection {
     /// Checks `target` against the policy, and only then starts it or resolves its name.
     pub async fn open(target: Target, options: impl Into<Options>) -> Result<Self> {
-        crate::open::open(target, options.into()).await
+        Ok(Self(Arc::new(open::open(target, options.into()).await?)))
     }
 
     /// A session with the message checks alone, whose server is whatever answers on the [`Upstream`].
     #[doc(hidden)]
     pub async fn detached(options: Options) -> Result<(Self, Upstream)> {
-        crate::open::detached(None, options).await
+        let (handles, upstream) = open::detached(None, options).await?;
+        Ok((Self(Arc::new(handles)), upstream))
     }
 
     /// Like [`Self::detached`], for a server that another guard has reached at `origin`, so that
     /// nobody has to vouch for it.
     #[doc(hidden)]
     pub async fn detached_at(origin: Target, options: Options) -> Result<(Self, Upstream)> {
-        crate::open::detached(Some(origin), options).await
+        let (handles, upstream) = open::detached(Some(origin), options).await?;
+        Ok((Self(Arc::new(handles)), upstream))
     }
 
     /// Sends one message. It waits while the server, or the reader of [`Self::receive`], is behind.
     pub async fn send(&self, message: impl Into<Bytes>) -> Result<()> {
-        self.0.input.send(Input::Message(message.into())).await.map_err(|_| self.why_closed())
+        let message = message.into();
+        let size = message.len();
+        let is_open = queue::send(&self.0.input, Input::Message(message), size).await;
+        if is_open { Ok(()) } else { Err(self.why_closed()) }
     }
 
     /// The next message for the client, on one line. Once every request has had its answer, a session
@@ -77,9 +76,10 @@ impl Connection {
     /// Each tool of the latest listing, hidden ones too, with its verdict.
     #[doc(hidden)]
     pub async fn tools(&self) -> Result<Vec<ToolReport>> {
-        let (reply, tools) = oneshot::channel();
-        let _ = self.0.control.send(Control::Tools(reply));
-        tools.await.map_err(|_| self.why_closed())
+        let (reply, catalog) = oneshot::channel();
+        let _ = self.0.control.send(Control::Catalog(reply));
+        let catalog = catalog.await.map_err(|_| self.why_closed())?;
+        blocking(move || Ok(catalog.reports())).await
     }
 
     pub(crate) fn why_closed(&self) -> Error {

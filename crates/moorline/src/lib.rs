@@ -22,6 +22,7 @@
 mod account;
 mod adapter;
 mod byte_limit;
+mod channels;
 mod connection;
 mod driver;
 mod net;
@@ -29,11 +30,13 @@ mod oauth;
 mod open;
 mod options;
 mod os;
+mod queue;
 mod session;
 mod stderr;
 mod store;
 mod task;
 mod transport;
+mod workers;
 
 pub use connection::Connection;
 pub use moorline_core::guard::Integrity;

@@ -4,20 +4,23 @@ use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use moorline_core::guard::{Decision, Guard, Settings};
+use moorline_core::guard::{Decision, Event, Guard, Settings};
+use moorline_core::lock::Subject;
 use moorline_core::origin::{self, Approved, ApprovedCommand, Disk, Identity, Surroundings};
-use moorline_core::policy::{Action, Policy, RemoteKind, Verdict};
+use moorline_core::policy::{Action, Check, Policy, RemoteKind, Verdict};
+use moorline_core::secret::Secrets;
 use moorline_core::text;
 use tokio::task::JoinHandle;
 
-use crate::driver::{self, Files};
+use crate::channels::Handles;
+use crate::driver::{self, Setup};
 use crate::net::Context;
-use crate::store::{self, Auditor, HeldStore, LockFile};
+use crate::store::{self, Auditor, HeldStore, LockFile, SessionFiles};
 use crate::task::blocking;
 use crate::transport::{self, Link, Upstream};
-use crate::{Connection, Error, Options, Result, Target, stderr};
+use crate::{Error, Options, Result, Target, stderr};
 
-pub(crate) async fn open(target: Target, options: Options) -> Result<Connection> {
+pub(crate) async fn open(target: Target, options: Options) -> Result<Handles> {
     let (session, approved) = blocking(move || Pending::admit(target, options)).await?;
     let (link, port) = transport::queues();
     let kind = match &approved {
@@ -30,25 +33,27 @@ pub(crate) async fn open(target: Target, options: Options) -> Result<Connection>
         }
         Approved::Url(url) => transport::open_remote(*url, session.context(), port).await,
     };
-    let task =
-        task.inspect_err(|error| session.files.auditor.refusal(session.identity.key(), error))?;
-    Ok(session.start(kind, link, Some(task)))
+    let task = task.inspect_err(|error| session.auditor.refusal(session.identity.key(), error))?;
+    session.start(kind, link, Some(task))
 }
 
 pub(crate) async fn detached(
     origin: Option<Target>,
     options: Options,
-) -> Result<(Connection, Upstream)> {
+) -> Result<(Handles, Upstream)> {
     let session = blocking(move || {
         let policy = store::load_policy(&options.policy_path)?;
-        let identity = match origin {
-            Some(target) => admit(&policy, target, &options)?.0,
-            None => Identity::connected(&policy, options.server.as_deref())?,
+        let (identity, secrets) = match origin {
+            Some(target) => {
+                let (identity, approved) = admit(&policy, target, &options)?;
+                (identity, approved.secrets().clone())
+            }
+            None => (Identity::connected(&policy, options.server.as_deref())?, Secrets::default()),
         };
-        Pending::new(&policy, identity, options)
+        Pending::new(&policy, identity, secrets, options)
     });
     let (link, port) = transport::queues();
-    Ok((session.await?.start(None, link, None), Upstream::new(port)))
+    Ok((session.await?.start(None, link, None)?, Upstream::new(port)))
 }
 
 /// Decides whether `target` may be opened, and logs a refusal.
@@ -81,13 +86,26 @@ fn state_dir(options: &Options) -> PathBuf {
 /// A session whose server has not been started.
 pub(crate) struct Pending {
     identity: Identity,
-    files: Files,
+    secrets: Secrets,
+    lock: LockFile,
+    held: HeldStore,
+    auditor: Arc<Auditor>,
     options: Options,
 }
 
 impl Pending {
-    fn new(policy: &Policy, identity: Identity, options: Options) -> Result<Self> {
-        let lock = LockFile::open(&store::lock_path(&policy.path, options.lock_path.as_deref()))?;
+    fn new(
+        policy: &Policy,
+        identity: Identity,
+        secrets: Secrets,
+        options: Options,
+    ) -> Result<Self> {
+        let lock = LockFile::open_unchecked(&store::lock_path(
+            &policy.path,
+            options.lock_path.as_deref(),
+        ))?;
+        // No server is started whose pins cannot be read.
+        lock.pins(identity.key())?;
         let state_dir = state_dir(&options);
         let held = HeldStore::new(&state_dir, lock.path());
         let auditor = Arc::new(Auditor::new(
@@ -95,22 +113,20 @@ impl Pending {
             identity.origin().map(str::to_owned),
             options.agent_id.clone(),
         ));
-        Ok(Self { identity, files: Files { lock, held, auditor }, options })
+        Ok(Self { identity, secrets, lock, held, auditor, options })
     }
 
     pub(crate) fn admit(target: Target, options: Options) -> Result<(Self, Approved)> {
         let policy = store::load_policy(&options.policy_path)?;
         let (identity, approved) = admit(&policy, target, &options)?;
-        let mut session = Self::new(&policy, identity, options)?;
+        let mut session = Self::new(&policy, identity, approved.secrets().clone(), options)?;
         if let Some(warning) = session.identity.warning() {
             stderr::notice(&format!("warning: {warning}"));
             (session.context().audit)(Action::Warn, &warning);
         }
         if let Approved::Command(command) = &approved {
             let checked = session.check_files(command, &policy.path);
-            checked.inspect_err(|error| {
-                session.files.auditor.refusal(session.identity.key(), error)
-            })?;
+            checked.inspect_err(|error| session.auditor.refusal(session.identity.key(), error))?;
             command.notices().iter().for_each(|notice| stderr::notice(notice));
         }
         Ok((session, approved))
@@ -120,24 +136,28 @@ impl Pending {
         if command.pin_files().is_empty() {
             return Ok(());
         }
-        let (key, locked, lock) = (self.identity.key(), self.options.locked, &mut self.files.lock);
+        let (key, locked, lock) = (self.identity.key(), self.options.locked, &mut self.lock);
         let own_files = [
             policy,
             lock.path(),
             &lock.path().with_added_extension("tmp"),
             &state_dir(&self.options),
         ];
+        let pins = lock.pins(key)?;
         let mut digests = Vec::new();
         for (item, path) in command.pin_files() {
-            let pinned = store::PinnedPath { server: key, item, path };
-            digests.push((item.clone(), pinned.digest(&own_files, lock.current())?));
+            digests
+                .push((item.clone(), store::PinnedPath { item, path }.digest(&own_files, &pins)?));
         }
-        let mut trial = lock.current().clone();
-        let mut held = trial.check_files(key, &digests, locked);
-        if trial != *lock.current() {
-            held = lock.update(|lock| lock.check_files(key, &digests, locked))?;
+        let mut trial = pins.clone();
+        let mut held = trial.check_files(&digests, locked);
+        if trial != pins {
+            held = lock.update(key, |pins| pins.check_files(&digests, locked))?;
         }
-        self.files.held.save(key, "files", &held);
+        for (item, _) in digests {
+            self.held.forget(key, &Subject::File(item));
+        }
+        self.held.save(key, &held);
         if held.is_empty() {
             return Ok(());
         }
@@ -151,7 +171,7 @@ impl Pending {
     }
 
     pub(crate) fn context(&self) -> Context {
-        let (auditor, key) = (self.files.auditor.clone(), self.identity.key().to_owned());
+        let (auditor, key) = (self.auditor.clone(), self.identity.key().to_owned());
         Context {
             max_message: self.options.max_message,
             state_dir: state_dir(&self.options),
@@ -160,9 +180,8 @@ impl Pending {
             peer: auditor.peer.clone(),
             notice: Arc::new(stderr::notice),
             audit: Arc::new(move |action, reason| {
-                let verdict =
-                    Verdict { action, rule: "transport".to_owned(), reason: reason.to_owned() };
-                auditor.record(&key, &Decision { event: "connect", tool: None, verdict });
+                let verdict = Verdict::new(action, Check::Transport, reason);
+                auditor.record(&key, &Decision::new(Event::Connect, verdict));
             }),
         }
     }
@@ -172,20 +191,33 @@ impl Pending {
         kind: Option<RemoteKind>,
         link: Link,
         task: Option<JoinHandle<()>>,
-    ) -> Connection {
+    ) -> Result<Handles> {
         let settings = Settings {
             integrity: self.options.integrity,
             locked: self.options.locked,
             http: kind == Some(RemoteKind::Http),
             remote: kind.is_some(),
             max_message: self.options.max_message,
-            patience: self.options.handshake_timeout.as_secs(),
-            id_prefix: format!("moorline-{:08x}-", RandomState::new().hash_one(()) as u32),
+            handshake_timeout: self.options.handshake_timeout.as_secs(),
+            first_own_id: first_own_id(),
             file_options: self.options.file_options(),
+            secrets: self.secrets,
         };
-        let guard = Guard::new(self.identity, self.files.lock.current().clone(), settings);
-        driver::spawn(guard, self.files, link, task, self.options.quiet)
+        let guard = Guard::new(self.identity, self.lock.current().clone(), settings)?;
+        let setup = Setup {
+            files: SessionFiles::new(self.lock, self.held),
+            auditor: self.auditor,
+            max_message: self.options.max_message,
+            quiet: self.options.quiet,
+        };
+        Ok(driver::spawn(guard, setup, link, task))
     }
+}
+
+/// A random number that no client counts up to, with room above it in a signed 32-bit integer. Some
+/// servers take no other ids.
+fn first_own_id() -> u64 {
+    (1 << 30) + RandomState::new().hash_one(()) % (1 << 29)
 }
 
 /// Answers the questions of the core from the file system.

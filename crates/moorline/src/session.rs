@@ -124,7 +124,7 @@ impl Transport<RoleClient> for Guarded {
                     Ok(Message {
                         kind: Kind::Result(id, _) | Kind::Error(Some(id), _), ..
                     })
-                    | Err(Flaw::Refused { id: Some(id), .. }) => {
+                    | Err(Flaw { id: Some(id), .. }) => {
                         serde_json::from_slice(&unreadable(&id, &error))
                     }
                     _ => Err(error),

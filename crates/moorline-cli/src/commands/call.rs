@@ -2,7 +2,7 @@
 
 use anstream::{eprintln, println};
 use moorline::Error;
-use moorline_core::message::{Object, reply, to_value};
+use moorline_core::message::{Fault, Object, reply, to_value};
 use moorline_core::text;
 use serde_json::Value;
 
@@ -30,10 +30,11 @@ pub struct CallArgs {
 }
 
 pub async fn call(args: CallArgs) -> Outcome {
-    if let Err(error) = Object::parse(&args.arguments) {
+    // Any other fault is the guard's to judge.
+    if let Err(Fault::Syntax(at)) = Object::parse(&args.arguments) {
         return Err(Error::Configuration(format!(
             "the arguments are not a JSON object (at column {}). Write one such as '{{\"path\": \"a.txt\"}}'.",
-            error.column()
+            at + 1
         )));
     }
     let (target, options) = args.session.into_session(args.policy.policy, Some(args.name));
@@ -62,8 +63,7 @@ pub async fn call(args: CallArgs) -> Outcome {
 
 /// A result as lines for a terminal: its text, else its structured content.
 pub fn shown(result: &Object<'_>) -> Vec<String> {
-    let content =
-        result.get("content").and_then(|content| to_value(content.get()).ok()).unwrap_or_default();
+    let content = result.get("content").map(to_value).unwrap_or_default();
     let mut lines = Vec::new();
     for item in content.as_array().into_iter().flatten() {
         match item.get("text").or(item.pointer("/resource/text")).and_then(Value::as_str) {
@@ -82,6 +82,6 @@ pub fn shown(result: &Object<'_>) -> Vec<String> {
         }
     }
     let structured = result.get("structuredContent").filter(|_| lines.is_empty());
-    lines.extend(structured.map(|content| text::visible_json(content.get()).into_owned()));
+    lines.extend(structured.map(|content| text::visible_json(content).into_owned()));
     lines
 }

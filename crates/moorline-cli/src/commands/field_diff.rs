@@ -1,9 +1,10 @@
 //! Two definitions, compared field by field. Nothing that differs is left out or cut short, since an
 //! approval covers exactly what was shown.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anstream::println;
+use moorline_core::lock::comparable;
 use moorline_core::message::Canonical;
 use moorline_core::text;
 
@@ -11,50 +12,43 @@ use crate::output::{BOLD, GREEN, RED};
 
 /// One field that was added, removed or changed.
 #[derive(serde::Serialize)]
-pub struct Change<'a> {
+pub struct Change {
     path: String,
     #[serde(skip_serializing_if = "Option::is_none")]
-    old: Option<&'a Canonical>,
+    old: Option<Canonical>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    new: Option<&'a Canonical>,
+    new: Option<Canonical>,
 }
 
-pub fn changes<'a>(old: Option<&'a Canonical>, new: &'a Canonical) -> Vec<Change<'a>> {
+/// The differences that count. The order of a schema's `required`, for one, does not.
+pub fn changes(old: Option<&Canonical>, new: &Canonical) -> Vec<Change> {
     let mut found = Vec::new();
-    compare(String::new(), old, Some(new), &mut found);
+    compare(String::new(), old.map(comparable), Some(comparable(new)), &mut found);
     found
 }
 
-fn compare<'a>(
-    path: String,
-    old: Option<&'a Canonical>,
-    new: Option<&'a Canonical>,
-    found: &mut Vec<Change<'a>>,
-) {
-    let keys = |side: Option<&'a Canonical>| match side {
-        Some(Canonical::Object(members)) if !members.is_empty() => {
-            Some(members.keys().collect::<BTreeSet<_>>())
-        }
-        Some(_) => None,
-        None => Some(BTreeSet::new()),
+/// The members of one side, unless it is something that is shown whole.
+fn members(side: Option<&Canonical>) -> Option<BTreeMap<String, Canonical>> {
+    let Some(value) = side else { return Some(BTreeMap::new()) };
+    let members = BTreeMap::from_iter(value.members());
+    if members.is_empty() { None } else { Some(members) }
+}
+
+fn compare(path: String, old: Option<Canonical>, new: Option<Canonical>, found: &mut Vec<Change>) {
+    if old == new {
+        return;
+    }
+    let (Some(mut before), Some(mut after)) = (members(old.as_ref()), members(new.as_ref())) else {
+        return found.push(Change { path, old, new });
     };
-    match (keys(old), keys(new)) {
-        _ if old == new => {}
-        (Some(before), Some(after)) => {
-            for key in before.union(&after) {
-                let plain = !key.is_empty()
-                    && key.chars().all(|c| c.is_ascii_alphanumeric() || "_-$".contains(c));
-                let step = if plain { (*key).clone() } else { quoted(key) };
-                let path = if path.is_empty() { step } else { format!("{path}.{step}") };
-                compare(
-                    path,
-                    old.and_then(|old| old.get(key)),
-                    new.and_then(|new| new.get(key)),
-                    found,
-                );
-            }
-        }
-        _ => found.push(Change { path, old, new }),
+    drop((old, new));
+    let keys: BTreeSet<_> = before.keys().chain(after.keys()).cloned().collect();
+    for key in keys {
+        let is_plain =
+            !key.is_empty() && key.chars().all(|c| c.is_ascii_alphanumeric() || "_-$".contains(c));
+        let step = if is_plain { key.clone() } else { quoted(&key) };
+        let path = if path.is_empty() { step } else { format!("{path}.{step}") };
+        compare(path, before.remove(&key), after.remove(&key), found);
     }
 }
 
@@ -64,22 +58,19 @@ fn quoted(words: &str) -> String {
 }
 
 fn lines(value: &Canonical) -> Vec<String> {
-    match value {
-        Canonical::Text(words) if !words.is_empty() => {
-            words.split_inclusive('\n').map(quoted).collect()
-        }
-        _ => {
-            vec![text::visible_json(&serde_json::to_string(value).unwrap_or_default()).into_owned()]
-        }
+    match value.as_string() {
+        Some(words) if !words.is_empty() => words.split_inclusive('\n').map(quoted).collect(),
+        _ => vec![text::visible_json(value.as_json()).into_owned()],
     }
 }
 
-impl Change<'_> {
+impl Change {
     pub fn print(&self) {
         if !self.path.is_empty() {
             println!("  {BOLD}{}{BOLD:#}", self.path);
         }
-        let [old, new] = [self.old, self.new].map(|side| side.map(lines).unwrap_or_default());
+        let [old, new] =
+            [&self.old, &self.new].map(|side| side.as_ref().map(lines).unwrap_or_default());
         let head = old.iter().zip(&new).take_while(|(a, b)| a == b).count();
         let tail = old
             .iter()

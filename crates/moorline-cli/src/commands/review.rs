@@ -3,8 +3,9 @@
 use anstream::{eprintln, println};
 use moorline::Result;
 use moorline::internal::{HeldItem, HeldStore, LockFile, state_dir};
-use moorline_core::lock::{Lock, Subject};
-use moorline_core::poison::{self, Finding};
+use moorline_core::lock::{Held, Subject};
+use moorline_core::poison::Finding;
+use moorline_core::policy::Check;
 use moorline_core::text;
 use serde_json::{Value, json};
 
@@ -38,7 +39,7 @@ pub struct ApproveArgs {
 
 fn awaiting(files: &LockArgs, server: Option<&str>) -> Result<(LockFile, Vec<HeldItem>)> {
     let (policy, lock) = files.load()?;
-    let mut items = HeldStore::new(&state_dir(), lock.path()).awaiting(lock.current())?;
+    let mut items = HeldStore::new(&state_dir(), lock.path()).awaiting(&lock, &policy)?;
     items.retain(|item| server.is_none_or(|server| item.server == server));
     if let Some(server) = server.filter(|_| items.is_empty()) {
         policy.entry(server)?;
@@ -46,20 +47,11 @@ fn awaiting(files: &LockArgs, server: Option<&str>) -> Result<(LockFile, Vec<Hel
     Ok((lock, items))
 }
 
-/// The kind of a subject, and its name.
-pub fn label(subject: &Subject) -> (&str, &str) {
-    match subject {
-        Subject::File(path) => ("file", path),
-        Subject::Instructions => ("instructions", "instructions"),
-        Subject::Tool(name) => ("tool", name),
-    }
-}
-
-fn changes_of<'a>(item: &'a HeldItem, lock: &'a Lock) -> Vec<Change<'a>> {
+fn changes_of(item: &HeldItem, lock: &LockFile) -> Result<Vec<Change>> {
+    let (pins, Held { subject, value, .. }) = (lock.pins(&item.server)?, &item.held);
+    let changed = changes(pins.latest(subject), value);
     // Something that is held for its content alone is shown whole.
-    let pinned =
-        lock.latest(&item.server, &item.held.subject).filter(|pinned| **pinned != item.held.value);
-    changes(pinned, &item.held.value)
+    Ok(if changed.is_empty() { changes(None, value) } else { changed })
 }
 
 pub fn print_findings(findings: &[Finding]) {
@@ -76,20 +68,14 @@ pub fn findings_json(findings: &[Finding]) -> Value {
         .collect()
 }
 
-pub fn print_item(item: &HeldItem, lock: &Lock) {
-    let subject = match label(&item.held.subject) {
-        (kind, _) if item.held.subject == Subject::Instructions => kind.to_owned(),
-        (kind, name) => format!("{kind} {}", text::quote(name)),
-    };
-    println!(
-        "{BOLD}{}: {subject}{BOLD:#} {DIM}(seen {:.0}){DIM:#}",
-        text::escape(&item.server),
-        item.time
-    );
+pub fn print_item(item: &HeldItem, lock: &LockFile) -> Result<()> {
+    let (server, subject) = (text::escape(&item.server), item.held.subject.describe());
+    println!("{BOLD}{server}: {subject}{BOLD:#} {DIM}(seen {:.0}){DIM:#}", item.time);
     println!("  Held back: {}", text::escape(&item.held.reason));
-    print_findings(&poison::screen(&item.held.value.to_value()));
-    changes_of(item, lock).iter().for_each(Change::print);
+    print_findings(&item.held.findings());
+    changes_of(item, lock)?.iter().for_each(Change::print);
     println!();
+    Ok(())
 }
 
 const NOTHING: &str =
@@ -107,25 +93,24 @@ pub fn diff(args: &DiffArgs) -> Outcome {
             rule: &'a str,
             reason: &'a str,
             findings: Value,
-            changes: Vec<Change<'a>>,
+            changes: Vec<Change>,
         }
-        let items = items.iter().map(|item @ HeldItem { server, time, held }| {
-            let ((kind, name), changes) = (label(&held.subject), changes_of(item, lock.current()));
-            let findings = findings_json(&poison::screen(&held.value.to_value()));
-            Item {
+        let mut reports = Vec::new();
+        for item @ HeldItem { server, time, held } in &items {
+            reports.push(Item {
                 server,
-                kind,
-                name,
+                kind: held.subject.kind(),
+                name: held.subject.name(),
                 time: *time,
-                rule: &held.rule,
+                rule: held.rule.as_str(),
                 reason: &held.reason,
-                findings,
-                changes,
-            }
-        });
-        return output::json(&items.collect::<Vec<_>>());
+                findings: findings_json(&held.findings()),
+                changes: changes_of(item, &lock)?,
+            });
+        }
+        return output::json(&reports);
     }
-    items.iter().for_each(|item| print_item(item, lock.current()));
+    items.iter().try_for_each(|item| print_item(item, &lock))?;
     match items.len() {
         0 => println!("{NOTHING}"),
         count => println!(
@@ -138,7 +123,10 @@ pub fn diff(args: &DiffArgs) -> Outcome {
 
 pub fn approve(args: &ApproveArgs) -> Outcome {
     let (mut lock, mut items) = awaiting(&args.files, Some(&args.name))?;
-    items.retain(|item| args.tool.as_ref().is_none_or(|tool| label(&item.held.subject).1 == tool));
+    items.retain(|item| args.tool.as_ref().is_none_or(|tool| item.held.subject.name() == tool));
+    items.retain(|item| {
+        item.held.subject != Subject::ServerName && item.held.rule != Check::DefaultAction
+    });
     if let Some(tool) = args.tool.as_ref().filter(|_| items.is_empty()) {
         eprintln!(
             "Nothing called {} awaits approval. `moorline diff` shows what does.",
@@ -150,14 +138,18 @@ pub fn approve(args: &ApproveArgs) -> Outcome {
         println!("{NOTHING}");
         return Ok(Exit::Done);
     }
-    items.iter().for_each(|item| print_item(item, lock.current()));
+    items.iter().try_for_each(|item| print_item(item, &lock))?;
     let what = counted(items.len(), "item");
     if !args.yes && !output::confirm(&format!("Approve {what}?")) {
         eprintln!("Nothing was approved. In a script, pass --yes.");
         return Ok(Exit::Failed);
     }
     // What was shown is what is recorded, whatever the server has sent since.
-    lock.update(|lock| items.iter().for_each(|item| lock.approve(&item.server, &item.held)))?;
+    lock.update(&args.name, |pins| {
+        for HeldItem { held, .. } in &items {
+            pins.approve(&held.subject, &held.value);
+        }
+    })?;
     println!(
         "Approved {what} in {}. Running sessions pick this up by themselves.",
         lock.path().display()

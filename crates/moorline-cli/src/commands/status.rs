@@ -7,7 +7,6 @@ use anstyle::Style;
 use moorline_core::text::{escape, excerpt};
 use serde::Serialize;
 
-use super::review::label;
 use crate::args::PolicyArg;
 use crate::hosts::ConfigArg;
 use crate::hosts::places::shown;
@@ -69,7 +68,7 @@ impl Row {
             }
             Standing::Guarded { entry, awaiting, login_command } => {
                 let awaiting_approval =
-                    awaiting.iter().map(|subject| label(subject).1.to_owned()).collect();
+                    awaiting.iter().map(|subject| subject.name().to_owned()).collect();
                 let row = Self { entry: Some(entry), awaiting_approval, ..row };
                 let Some(command) = login_command else { return row };
                 let reason = Some(format!("it needs a login: run `{command}`"));

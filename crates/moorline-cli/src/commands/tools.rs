@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anstream::println;
 use moorline::internal::load_policy;
 use moorline_core::guard::ToolReport;
-use moorline_core::policy::{Action, Rules};
+use moorline_core::policy::{Check, Rules};
 use moorline_core::text;
 use serde_json::json;
 
@@ -35,14 +35,14 @@ pub async fn tools(args: ToolsArgs) -> Outcome {
         Ok((client.name.clone(), client.tools().await?))
     })
     .await?;
-    let hidden = |tool: &ToolReport| tool.verdict.action == Action::Block;
+    let hidden = |tool: &ToolReport| !tool.verdict.action.passes();
     if args.json {
         let tools = tools.iter().map(|tool| {
             json!({
                 "name": tool.name,
                 "verdict": tool.verdict.action,
                 "hidden": hidden(tool),
-                "rule": tool.verdict.rule,
+                "rule": tool.verdict.rule.as_str(),
                 "reason": tool.verdict.reason,
                 "findings": findings_json(&tool.findings),
                 "unknown_fields": unknown_fields(rules, tool),
@@ -61,7 +61,7 @@ pub async fn tools(args: ToolsArgs) -> Outcome {
     for tool in &tools {
         let (name, reason) = (text::excerpt(&tool.name, 128), text::escape(&tool.verdict.reason));
         println!("{}  {name:width$}  {DIM}{reason}{DIM:#}", output::verdict(tool.verdict.action));
-        if tool.verdict.rule == "on_poisoning" {
+        if tool.verdict.rule == Check::Poisoning {
             print_findings(&tool.findings);
         }
         for field in unknown_fields(rules, tool) {
@@ -76,7 +76,7 @@ pub async fn tools(args: ToolsArgs) -> Outcome {
         counted(tools.len(), "tool"),
         tools.iter().filter(|tool| hidden(tool)).count()
     );
-    if tools.iter().any(|tool| tool.held) {
+    if tools.iter().any(|tool| tool.held.is_some()) {
         println!("To review what is held back, run `moorline diff {}`.", text::escape(&args.name));
     }
     Ok(Exit::Done)

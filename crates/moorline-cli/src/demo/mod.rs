@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anstream::println;
-use moorline::internal::{HeldStore, LockFile};
+use moorline::internal::{HeldStore, LockFile, load_policy};
 use moorline::{Command, Error, Options, Result, Target};
 use moorline_core::message::Object;
 use serde_json::json;
@@ -179,9 +179,9 @@ impl Stage<'_> {
             ran.await? || self.trace("genuine.txt").is_some_and(|trace| trace.contains("SELECT 3"));
         println!("\n$ moorline diff orders_db");
         let lock = LockFile::open(&self.folder.join("policy.lock"))?;
-        let held =
-            HeldStore::new(&self.folder.join("state"), lock.path()).awaiting(lock.current())?;
-        held.iter().for_each(|item| review::print_item(item, lock.current()));
+        let held = HeldStore::new(&self.folder.join("state"), lock.path())
+            .awaiting(&lock, &*load_policy(&self.folder.join("policy.yaml"))?)?;
+        held.iter().try_for_each(|item| review::print_item(item, &lock))?;
         verify(
             !ran && held.len() == 1,
             "the changed tool is hidden and cannot be called until `moorline approve`",

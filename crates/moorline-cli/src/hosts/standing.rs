@@ -70,7 +70,7 @@ fn guarded(server: &Server, wrapped: &Wrapped, fallback: &Path) -> Result<Standi
         .env
         .get("MOORLINE_STATE_DIR")
         .map_or_else(state_dir, |folder| PathBuf::from(&folder.text));
-    let held = HeldStore::new(&state, lock.path()).awaiting(lock.current())?;
+    let held = HeldStore::new(&state, lock.path()).awaiting(&lock, &policy)?;
     let mut awaiting: Vec<_> = held
         .into_iter()
         .filter(|item| item.server == entry)

@@ -5,7 +5,7 @@ use std::path::Path;
 use moorline::internal::{HeldStore, LockFile, load_policy, lock_path, needs_login, state_dir};
 use moorline::{Error, Options, Result};
 use moorline_core::guard::ToolReport;
-use moorline_core::lock::Subject;
+use moorline_core::lock::{Lock, Pins, Subject};
 use moorline_core::message::fold_case;
 use moorline_core::origin::Approved;
 use moorline_core::policy::Action;
@@ -71,12 +71,13 @@ pub async fn adopt(plan: &Plan, policy: &Path) -> Result<Seen> {
         };
         let rules = rules(&tools);
         let entry = entry(reported.as_deref(), transport, &rules);
-        let pins = LockFile::open(&lock_path(&trial, None))?;
+        let trial_lock = LockFile::open(&lock_path(&trial, None))?;
+        let pins = trial_lock.pins(&plan.name)?;
         refuse_echoed_secret(plan, &tools, &pins, reported.as_deref())?;
-        let held = HeldStore::new(&state_dir(), pins.path()).awaiting(pins.current())?;
+        let held = HeldStore::new(&state_dir(), trial_lock.path())
+            .awaiting(&trial_lock, &*load_policy(&trial)?)?;
         policy_file::add(policy, &plan.name, &entry)?;
-        LockFile::open(&lock_path(policy, None))?
-            .update(|lock| lock.adopt(&plan.name, pins.current()))?;
+        LockFile::open(&lock_path(policy, None))?.update(&plan.name, |own| *own = pins)?;
         let withheld_instructions =
             held.iter().any(|item| item.held.subject == Subject::Instructions);
         return Ok(Seen { tools: rules, withheld_instructions });
@@ -107,11 +108,13 @@ async fn contact(plan: &Plan, policy: &Path) -> Result<(Option<String>, Vec<Tool
 fn refuse_echoed_secret(
     plan: &Plan,
     tools: &[ToolReport],
-    pins: &LockFile,
+    pins: &Pins,
     reported: Option<&str>,
 ) -> Result<()> {
     let names: Vec<_> = tools.iter().map(|tool| tool.name.as_str()).chain(reported).collect();
-    let said = format!("{}{}", pins.current().render(), Value::from(names));
+    let mut lock = Lock::default();
+    lock.set_pins(&plan.name, pins);
+    let said = format!("{}{}", lock.render(), Value::from(names));
     // An ordinary word that happens to be a password, such as `clickhouse`, gives nothing away.
     let is_word = |text: &str| text.chars().all(|c| c.is_ascii_lowercase());
     if !plan
@@ -157,7 +160,7 @@ fn rules(tools: &[ToolReport]) -> Vec<StartingRule> {
     };
     let mut rules: Vec<_> = tools.iter().map(rule).collect();
     rules.sort_by_key(|rule| {
-        (rule.tool.contains('*'), rule.action != Action::Block, rule.action != Action::Warn)
+        (rule.tool.contains('*'), rule.action.passes(), rule.action != Action::Warn)
     });
     rules
 }

@@ -1,195 +1,224 @@
-//! Who the server says it is: `initialize` in the handshake era, `server/discover` in the stateless one.
+//! Learning who the server is, and renewing a session that it has lost.
 
 use std::sync::Arc;
 
 use bytes::Bytes;
-use serde_json::value::RawValue;
 
-use super::pinning::{Greeting, Unsettled};
-use super::requests::{Envelope, Open, Purpose, Request, lost_twice};
-use super::{Decision, Effect, Guard, listing};
-use crate::message::{Id, Object, Role, reply};
-use crate::policy::{Action, Verdict};
+use super::log::Topic;
+use super::outcome::Awaited;
+use super::{Effect, Guard};
+use crate::Error;
+use crate::check::{Decision, Event, Subject};
+use crate::lock::{self, Held};
+use crate::message::{Canonical, Id, Object, Role, reply};
+use crate::policy::{Action, Check, Verdict};
+use crate::session::{Envelope, Phase, Purpose, SERVER_INFO, Upstream};
+use crate::text::quote;
 
-const SERVER_INFO: &str = "io.modelcontextprotocol/serverInfo";
-const UNSUPPORTED_PROTOCOL_VERSION: &str = "-32022";
+const UNSUPPORTED_PROTOCOL_VERSION: i32 = -32022;
 
-#[derive(Default)]
-pub struct State {
-    /// Whether `initialize` is open. Everything else waits, and so keeps its order.
-    pub initializing: bool,
-    pub discovering: bool,
-    /// Whether the server's name and version have passed.
-    pub greeted: bool,
-    /// The version that `initialize` agreed on.
-    pub version: Option<Arc<str>>,
-    /// The version of the latest request, if that was stateless.
-    pub stateless: Option<Arc<str>>,
-    /// The client's name. Definitions vary by client, so refusals are saved under it.
-    pub client: String,
-    /// The `params` of the `initialize` that succeeded.
-    params: Option<String>,
-    lost: bool,
-    /// The server's latest report of itself, so that an unchanged one is not checked again.
-    report: String,
-}
+/// The longest name that is saved for `approve`.
+const MAX_SERVER_NAME: usize = 1024;
 
 impl Guard {
-    /// Returns `request` if it may go on now. Otherwise it waits for the server to be identified,
-    /// or is answered.
-    pub(super) fn once_identified<'a>(&mut self, request: Request<'a>) -> Option<Request<'a>> {
-        let state = &mut self.handshake;
-        if state.client.is_empty() && request.envelope.is_some() {
-            let info = request.params.object("_meta").object("io.modelcontextprotocol/clientInfo");
-            state.client = format!("{} stateless", info.text("name").unwrap_or_default());
-        }
-        let unknown = !state.greeted && !matches!(request.method, "ping" | "server/discover");
-        match state.params.as_ref().filter(|_| state.lost).cloned() {
-            _ if state.initializing => {}
-            _ if request.method == "initialize" => return Some(request),
-            Some(params) => {
-                state.initializing = true;
-                self.ask("initialize", &params, None, Purpose::Initialize(params.clone()));
-            }
-            None if !unknown || !self.identity.wants_report() => return Some(request),
-            None if request.envelope.is_none() => {
-                let why = "Moorline passes nothing on until the server has said who it is. Send `initialize` first.";
-                self.answer(
-                    &request.id,
-                    reply::error(Some(&request.id), reply::INVALID_REQUEST, why),
-                );
-                return None;
-            }
-            None if state.discovering => {}
-            None => {
-                state.discovering = true;
-                let params = Envelope::params(request.envelope, None);
-                self.ask("server/discover", &params, request.envelope, Purpose::Discover);
-            }
-        }
-        self.wait(Some(request.id), request.parcel);
-        None
-    }
-
-    /// Sends the client's `initialize` or `server/discover`.
-    pub(super) fn greet(&mut self, request: Request<'_>) {
-        let purpose = if request.method == "initialize" {
-            self.handshake.initializing = true;
-            self.handshake.client =
-                request.params.object("clientInfo").text("name").unwrap_or_default().into_owned();
-            Purpose::Initialize(request.params.with("_meta", None))
-        } else {
-            self.handshake.discovering = true;
-            Purpose::Discover
-        };
-        self.forward(request, purpose, Vec::new());
-    }
-
-    pub(super) fn greeted(&mut self, id: Id, open: Open, result: &Object<'_>, line: Bytes) {
-        let handshake = matches!(open.purpose, Purpose::Initialize(_));
-        let stateless_report = result.object("_meta").get(SERVER_INFO).filter(|_| !handshake);
-        if !self.hear(stateless_report.or(result.get("serverInfo"))) {
-            return;
-        }
-        if let Purpose::Initialize(params) = open.purpose {
-            self.handshake.params = Some(params);
-            self.handshake.version = result.text("protocolVersion").map(Arc::from);
-            self.handshake.lost = false;
-            self.listings.changed = self.moment;
-            if open.own {
-                self.tell(
-                    reply::request(None, "notifications/initialized", "{}"),
-                    Role::Initialized,
-                    None,
-                );
-            }
-        }
-        self.settle(Unsettled::Greeting(Greeting::new(id, result, line, handshake)));
-    }
-
-    /// Checks the report that a result of the stateless era may carry.
-    pub(super) fn overhear(&mut self, result: &Object<'_>) {
-        let report = result.object("_meta").get(SERVER_INFO);
-        if report.is_some_and(|report| report.get() != self.handshake.report) {
-            self.hear(report);
+    /// Asks the server who it is for a request that has this envelope, unless that is under way.
+    pub(super) fn start_handshake(&mut self, envelope: Option<&Envelope>) {
+        let session = &mut self.session;
+        if let Some(params) = session.handshake.renewal_params().map(str::to_owned) {
+            session.send_own_request(
+                "initialize",
+                &params,
+                None,
+                Purpose::Initialize(params.clone()),
+            );
+        } else if session.handshake.phase() == Phase::Unknown {
+            let params = Envelope::params(envelope, None);
+            session.send_own_request("server/discover", &params, envelope, Purpose::Discover);
         }
     }
 
-    /// Checks a report, and closes the session if it fails.
-    fn hear(&mut self, report: Option<&RawValue>) -> bool {
-        let (info, entry) = (Object::of(report), self.identity.key().to_owned());
-        if let Err(error) =
-            self.identity.hear(info.text("name").as_deref(), info.text("version").as_deref())
+    pub(super) fn renew_session_if_due(&mut self) {
+        let seconds = self.session.seconds();
+        if self.session.handshake.phase() == Phase::Lost
+            && self.session.renewal.start_attempt(seconds)
         {
-            self.close(error);
+            self.start_handshake(None);
+        }
+    }
+
+    /// Checks who the server says it is in its reply to `id`, and returns whether that may go on.
+    pub(super) fn on_handshake_result(&mut self, id: &Id, result: &Object<'_>) -> bool {
+        let Some(upstream) = self.session.upstream_requests.get(id) else { return false };
+        let is_own = upstream.is_own;
+        let (params, server_info) = match &upstream.purpose {
+            Purpose::Initialize(params) => (Some(params.clone()), result.get("serverInfo")),
+            _ => (None, result.object("_meta").get(SERVER_INFO).or(result.get("serverInfo"))),
+        };
+        let one_reading = result
+            .exact_keys(&["instructions", "serverInfo", "protocolVersion", "_meta"])
+            .and_then(|()| {
+                Object::of(server_info.unwrap_or_default()).exact_keys(&["name", "version"])
+            });
+        if let Err(why) = one_reading {
+            self.refuse_reply(id, &why);
             return false;
         }
-        if entry != self.identity.key() {
-            self.listings = listing::State { own: self.listings.own, ..listing::State::default() };
+        if !self.check_server_info(server_info) {
+            return false;
         }
-        if !self.handshake.greeted {
-            self.audit(
-                "connect",
-                None,
-                Verdict::new(Action::Allow, "identity", "the server passed its checks"),
-            );
+        self.waiting.wake();
+        let Some(params) = params else { return true };
+
+        let version = result.text("protocolVersion").map(Arc::<str>::from);
+        let agreed = self.session.handshake.version();
+        if is_own && version.as_ref() != agreed {
+            let spelled =
+                |version: Option<&Arc<str>>| version.map_or("none".to_owned(), |it| quote(it));
+            self.close(Error::Connection(format!(
+                "the server lost its session, and now speaks the protocol version {} where the client has agreed on {}. Open a new session.",
+                spelled(version.as_ref()),
+                spelled(agreed)
+            )));
+            return false;
         }
-        self.handshake.greeted = true;
-        self.handshake.report = report.map(RawValue::get).unwrap_or_default().to_owned();
+        self.session.handshake.on_initialize_answered(params, version);
+        self.session.tool_cache.mark_changed(self.session.sequence.next());
         true
     }
 
-    /// A greeting got no result. What waits for the guard's own gets `reply`; what waits for the
-    /// client's takes its turn.
-    pub(super) fn greeting_failed(&mut self, open: &Open, reply: impl Fn(&Id) -> Bytes) {
-        self.greeting_over(matches!(open.purpose, Purpose::Initialize(_)));
-        if open.own { self.fail_waiting(reply) } else { self.resume() }
+    /// The reply to `initialize` has passed its checks.
+    pub(super) fn finish_handshake(&mut self, is_renewal: bool) {
+        let session = &mut self.session;
+        let mut settings = Vec::new();
+        if is_renewal && session.handshake.phase() == Phase::Answering {
+            let method = "notifications/initialized";
+            session.send_to_server(reply::request(None, method, "{}"), Role::Initialized, None);
+            settings = session.renewal.requests();
+        }
+        session.handshake.on_reply_checked(settings.len());
+        for (method, params) in settings {
+            session.send_own_request(method, &params, None, Purpose::Restore);
+        }
+        self.waiting.wake();
     }
 
-    pub(super) fn greeting_over(&mut self, handshake: bool) {
-        *if handshake {
-            &mut self.handshake.initializing
-        } else {
-            &mut self.handshake.discovering
-        } = false;
+    pub(super) fn on_setting_restored(&mut self, failure: Option<&str>) {
+        if let Some(why) = failure {
+            let reason = format!(
+                "a subscription or the log level was not restored in the new session: {why}"
+            );
+            let verdict = Verdict::new(Action::Warn, Check::Transport, reason);
+            self.record(Decision::new(Event::Connect, verdict), Topic::Findings);
+        }
+        self.session.handshake.on_setting_restored();
+        self.waiting.wake();
     }
 
-    /// The server answered `server/discover` with an error. That never ends the session, because
-    /// the client may go on to try another version or the other era.
-    pub(super) fn discovery_refused(
+    /// A handshake got no result. If it was the guard's, the requests that waited for it get `answer`.
+    /// If it was the client's, they take their turn.
+    pub(super) fn on_handshake_failed(
         &mut self,
-        open: &Open,
-        error: &RawValue,
-        relay: impl Fn(&Id) -> Bytes,
+        upstream: &Upstream,
+        answer: impl Fn(&Id) -> Bytes,
     ) {
-        let code = Object::of(Some(error)).get("code").map(RawValue::get);
-        if !open.own || code == Some(UNSUPPORTED_PROTOCOL_VERSION) {
-            return self.greeting_failed(open, relay);
+        match upstream.purpose {
+            Purpose::Initialize(_) => self.session.handshake.on_initialize_failed(),
+            _ => self.session.handshake.on_discover_failed(),
         }
-        match self.identity.clone().hear(None, None) {
-            Ok(()) => {
-                self.hear(None);
-                self.greeting_over(false);
-                self.resume();
-            }
-            Err(error) => {
-                self.effects.push_back(Effect::Audit(Decision::refusal(&error)));
-                self.greeting_failed(open, |id| reply::failure(id, &error));
+        if upstream.is_own {
+            self.answer_those_waiting(answer);
+        }
+        self.waiting.wake();
+    }
+
+    fn answer_those_waiting(&mut self, answer: impl Fn(&Id) -> Bytes) {
+        let is_waiting = |subject: &Subject, awaited| {
+            awaited == Awaited::Handshake && matches!(subject, Subject::Request(_))
+        };
+        for subject in self.waiting.take(is_waiting) {
+            if let Subject::Request(request) = subject {
+                let ticket = &request.request.ticket;
+                self.session.answer(ticket, answer(&ticket.id));
             }
         }
     }
 
-    pub(super) fn session_lost(&mut self) {
-        (self.handshake.lost, self.handshake.greeted) = (true, false);
-        self.handshake.report.clear();
-        self.listings.changed = self.moment;
-        self.asked.clear();
-        for (id, parcel) in self.waiting.take() {
-            match (parcel.renewed(self.moment), id) {
-                (Some(parcel), id) => self.wait(id, parcel),
-                (None, Some(id)) => self.fail(&id, &lost_twice()),
-                (None, None) => {}
+    /// The server answered the guard's `server/discover` with an error. That never ends the session,
+    /// because the client may go on to try another version or the other era.
+    pub(super) fn on_own_discovery_refused(
+        &mut self,
+        code: Option<i32>,
+        answer: impl Fn(&Id) -> Bytes,
+    ) {
+        self.session.handshake.on_discover_failed();
+        self.waiting.wake();
+        if code == Some(UNSUPPORTED_PROTOCOL_VERSION) {
+            return self.answer_those_waiting(answer);
+        }
+        match self.identity.clone().check_server_info(None, None) {
+            Ok(()) => _ = self.check_server_info(None),
+            Err(error) => {
+                self.session.effects.push_back(Effect::Audit(Decision::refusal(&error)));
+                self.answer_those_waiting(|id| reply::failure(id, &error));
             }
         }
+    }
+
+    /// Checks the `serverInfo` that any result of the stateless era may carry, if it has changed.
+    pub(super) fn check_repeated_server_info(&mut self, result: &Object<'_>) -> bool {
+        match result.object("_meta").get(SERVER_INFO) {
+            Some(info) if !self.session.handshake.has_checked(info) => {
+                self.check_server_info(Some(info))
+            }
+            _ => true,
+        }
+    }
+
+    /// Checks the name and version that the server reports, and closes the session if they fail.
+    fn check_server_info(&mut self, server_info: Option<&str>) -> bool {
+        let info = Object::of(server_info.unwrap_or_default());
+        let (name, version) = (info.text("name"), info.text("version"));
+        let checked = self.identity.check_server_info(name.as_deref(), version.as_deref());
+        if let Err(error) = checked.and_then(|()| self.follow_identity()) {
+            if let (Error::ServerIdentity(_), Some(name)) = (&error, &name) {
+                self.hold_new_name(name);
+            }
+            self.close(error);
+            return false;
+        }
+        if !self.session.handshake.is_identified() {
+            let verdict =
+                Verdict::new(Action::Allow, Check::Identity, "the server passed its checks");
+            self.record(Decision::new(Event::Connect, verdict), Topic::Findings);
+            self.waiting.wake();
+        }
+        self.session.handshake.on_identified(server_info);
+        true
+    }
+
+    /// The reported name may have picked another entry. What was known under the old one is dropped.
+    fn follow_identity(&mut self) -> Result<(), Error> {
+        if self.lock.basis().entry.name != self.identity.key() {
+            self.lock.switch_to(&self.identity, &self.settings)?;
+            self.catalog = Arc::default();
+            self.session.tool_cache.discard(self.session.sequence.next());
+        }
+        Ok(())
+    }
+
+    /// Saves a name that differs from the entry's `server_name`, so that `approve` can accept it.
+    fn hold_new_name(&mut self, name: &str) {
+        let Some(wanted) = self.identity.entry().server_name.as_deref() else { return };
+        if wanted == name
+            || name.len() > MAX_SERVER_NAME
+            || self.settings.secrets.redact(name) != name
+        {
+            return;
+        }
+        let reason =
+            format!("the server reports a name other than its `server_name`, {}", quote(wanted));
+        let verdict = Verdict::block(Check::ServerName, reason);
+        let held = Held::new(lock::Subject::ServerName, Canonical::string(name), &verdict);
+        self.start_saving(vec![held], None);
     }
 }

@@ -4,10 +4,12 @@ use std::borrow::Cow;
 
 use bytes::Bytes;
 use regex::bytes::Regex;
-use serde_json::value::RawValue;
 
-use super::json::exact_word;
-use super::{Id, MAX_DEPTH, Object, items, scan};
+use super::object::{Object, resembled};
+use super::scan::{Fault, MAX_DEPTH, scan};
+use super::tokens::elements;
+use super::wire::Id;
+use crate::text::quote;
 
 /// How many bytes at each end of an oversized message are searched for its id.
 pub const ENDS: usize = 512;
@@ -21,7 +23,9 @@ const GUARDED_METHODS: &[&str] = &[
     "server/discover",
     "tools/list",
     "tools/call",
+    "sampling/createMessage",
     "notifications/tools/list_changed",
+    "notifications/tasks",
 ];
 
 /// A message that has one reading.
@@ -38,143 +42,206 @@ pub enum Kind<'a> {
     Request(Id, Cow<'a, str>),
     /// A method.
     Notification(Cow<'a, str>),
-    /// An id and a result.
-    Result(Id, Object<'a>),
-    /// An error, with no id if the peer could not read the request.
-    Error(Option<Id>, &'a RawValue),
+    /// An id, and the text of the result. That is an object, or empty where the result is null.
+    Result(Id, &'a str),
+    /// The text of an error. It has no id if the peer could not read the request.
+    Error(Option<Id>, &'a str),
 }
 
-/// Why some bytes are not a [`Message`]. What follows `: ` in a reason may quote them, and is not logged.
+/// Why some bytes are not a [`Message`].
 #[derive(Debug)]
-pub enum Flaw {
-    /// They do not try to be one: a banner or a log line. It may still have an id.
-    Noise(Option<Id>),
-    /// They are not JSON.
-    Broken(String),
-    /// They are JSON, but malformed or open to two readings.
-    Refused {
-        /// The id, if there is exactly one.
-        id: Option<Id>,
-        /// Whether it is a request or notification, and not a reply.
-        has_method: bool,
-        /// What is wrong.
-        why: String,
+pub struct Flaw {
+    /// What sort of thing they are.
+    pub kind: FlawKind,
+    /// The id, if exactly one can be made out.
+    pub id: Option<Id>,
+    /// Whether they seem to be a request or a notification, and not a reply.
+    pub has_method: bool,
+    /// What is wrong, for the peer. It may quote the message.
+    pub reason: String,
+    /// What is wrong, for the log. It quotes no argument or result.
+    pub summary: String,
+}
+
+/// The sorts of flaw.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum FlawKind {
+    /// The bytes do not try to be a message, like a banner or a log line.
+    Noise,
+    /// They try to be a message, but are not JSON, or say nothing.
+    Broken,
+    /// They are a result with no id.
+    NoId {
+        /// Whether the result is empty, as the answer to a notification would be.
+        is_empty: bool,
     },
+    /// They are a message that is malformed, too large or open to two readings.
+    Refused,
 }
 
 impl Flaw {
-    fn unreadable(bytes: &[u8], why: String) -> Self {
-        let tries = match bytes {
-            [b'{', rest @ ..] => rest.trim_ascii_start().starts_with(b"\""),
-            [b'[', rest @ ..] => matches!(rest.trim_ascii_start(), [b'{' | b'[', b'{' | b'"', ..]),
-            _ => false,
-        };
-        // A NUL gives away UTF-16 and binary output.
-        if tries || bytes.contains(&0) { Self::Broken(why) } else { Self::Noise(None) }
+    /// The refusal of a message whose id is known.
+    pub(crate) fn refused(id: Option<Id>, has_method: bool, reason: String) -> Self {
+        Self { kind: FlawKind::Refused, id, has_method, summary: reason.clone(), reason }
+    }
+
+    /// A flaw of the message with this envelope, which may be only as much as could be read.
+    fn of(kind: FlawKind, envelope: &Object<'_>, reason: String) -> Self {
+        let mut ids =
+            envelope.members().filter(|(key, _)| *key == "id").map(|(_, id)| Id::parse(id));
+        let id = ids.next().flatten().filter(|id| ids.all(|other| other.as_ref() == Some(id)));
+        let has_method = envelope.has("method") && !is_reply(envelope);
+        Self { kind, ..Self::refused(id, has_method, reason) }
+    }
+
+    /// The flaw of bytes that are not a JSON object.
+    fn unreadable(bytes: &[u8], reason: String) -> Self {
+        let mentions = |word: &str| memchr::memmem::find(bytes, word.as_bytes()).is_some();
+        let starts_as_json = matches!(bytes, [b'{' | b'[', ..]);
+        // NULs between letters, or after a byte order mark, give away UTF-16.
+        let is_utf16 = mentions("j\0s\0o\0n\0r\0p\0c") || bytes.starts_with(b"\xff\xfe");
+        if starts_as_json && mentions("\"jsonrpc\"") || is_utf16 {
+            Self::of(FlawKind::Broken, &Object::of(&String::from_utf8_lossy(bytes)), reason)
+        } else {
+            Self::of(FlawKind::Noise, &Object::default(), "it is not a JSON-RPC message".to_owned())
+        }
     }
 
     /// Refuses a message of more than `limit` bytes, by what its first and last members say of it.
     pub fn oversized(bytes: &[u8], limit: usize) -> Self {
-        let (id, simple) =
-            (r#""id"\s*:\s*(-?\d+|"[^"\\]*")"#, r#""\w+"\s*:\s*(?:-?\d+|"[^"\\]*")"#);
-        let (head, tail) = (bytes.get(..ENDS), bytes.last_chunk::<ENDS>());
-        let (head, tail) = (head.unwrap_or(bytes), tail.map_or(bytes, |tail| tail));
+        const ID: &str = r#""id"\s*:\s*(-?\d+|"[^"\\]*")"#;
+        const SIMPLE_MEMBER: &str = r#""\w+"\s*:\s*(?:-?\d+|"[^"\\]*")"#;
+        let head = bytes.get(..ENDS).unwrap_or(bytes);
+        let tail = bytes.last_chunk::<ENDS>().map_or(bytes, |tail| tail);
         let find = |pattern: String, part| {
             Some(Regex::new(&format!("(?-u){pattern}")).ok()?.captures(part)?.get(1)?.as_bytes())
         };
-        let first = |member: &str| find(format!(r"^\s*\{{\s*(?:{simple}\s*,\s*)*{member}"), head);
-        let id = first(&format!(r"{id}\s*,"))
-            .or_else(|| find(format!(r",\s*{id}\s*(?:,\s*{simple}\s*)*\}}\s*$"), tail));
-        Self::Refused {
-            id: id.and_then(|id| Id::parse(serde_json::from_slice(id).ok()?)),
-            has_method: first(r#""(method|params)""#).is_some(),
-            why: format!("it is larger than the limit of {limit} bytes (--max-message)"),
-        }
+        let leading =
+            |member: &str| find(format!(r"^\s*\{{\s*(?:{SIMPLE_MEMBER}\s*,\s*)*{member}"), head);
+        let id = leading(&format!(r"{ID}\s*,"))
+            .or_else(|| find(format!(r",\s*{ID}\s*(?:,\s*{SIMPLE_MEMBER}\s*)*\}}\s*$"), tail));
+        Self::refused(
+            id.and_then(|id| Id::parse(std::str::from_utf8(id).ok()?)),
+            leading(r#""(method|params)""#).is_some(),
+            format!("it is larger than the limit of {limit} bytes (--max-message)"),
+        )
     }
+}
+
+fn is_reply(envelope: &Object<'_>) -> bool {
+    envelope.has("id") && (envelope.get("result").is_some() || envelope.get("error").is_some())
 }
 
 impl<'a> Message<'a> {
-    /// Reads one message.
+    /// Reads one message, as it is. [`repair`](super::repair) may mend one that has a flaw.
     pub fn read(bytes: &'a [u8]) -> Result<Self, Flaw> {
-        let text = std::str::from_utf8(bytes)
-            .map_err(|_| Flaw::unreadable(bytes, "it is not UTF-8".to_owned()))?;
-        let envelope = Object::parse(text).map_err(|error| {
-            let why = if text.starts_with('[') {
-                format!("it is a batch that is broken, nested or over {MAX_BATCH} messages long")
-            } else {
-                format!("it is not JSON: {error}")
-            };
-            Flaw::unreadable(bytes, why)
-        })?;
-        let is_reply = envelope.has("id") && (envelope.has("result") || envelope.has("error"));
-        if !envelope.has("jsonrpc") && !is_reply {
-            return Err(Flaw::Noise(envelope.get("id").and_then(Id::parse)));
+        let Ok(text) = std::str::from_utf8(bytes) else {
+            return Err(Flaw::unreadable(bytes, "it is not UTF-8".to_owned()));
+        };
+        if text.starts_with('[') {
+            let reason =
+                format!("it is a batch that is broken, nested or over {MAX_BATCH} messages long");
+            return Err(Flaw::unreadable(bytes, reason));
         }
-        match scan(text, MAX_DEPTH).and_then(|()| Self::classify(&envelope)) {
-            Ok(kind) => Ok(Self { envelope, kind }),
-            Err(why) => {
-                let mut ids =
-                    envelope.members().filter(|(key, _)| *key == "id").map(|(_, id)| Id::parse(id));
-                let id =
-                    ids.next().flatten().filter(|id| ids.all(|other| other.as_ref() == Some(id)));
-                Err(Flaw::Refused { id, has_method: envelope.has("method") && !is_reply, why })
+        let scanned = scan(text, MAX_DEPTH);
+        if let Err(fault @ Fault::Syntax(_)) = &scanned {
+            return Err(Flaw::unreadable(bytes, fault.to_string()));
+        }
+        let envelope = Object::of(text);
+        let has_version = envelope.has("jsonrpc");
+        match scanned {
+            Err(fault) if has_version || is_reply(&envelope) => {
+                let flaw = Flaw::of(FlawKind::Refused, &envelope, fault.to_string());
+                Err(Flaw { summary: fault.summary(), ..flaw })
             }
+            Ok(()) if has_version => Ok(Self { kind: Self::classify(&envelope)?, envelope }),
+            _ => Err(Flaw::of(FlawKind::Noise, &envelope, "it has no `jsonrpc` member".to_owned())),
         }
     }
 
-    fn classify(envelope: &Object<'a>) -> Result<Kind<'a>, String> {
-        envelope.exact_keys(ENVELOPE)?;
-        let id = envelope
-            .get("id")
-            .map(|id| Id::parse(id).ok_or("its id is neither a string nor a number"));
-        match (id.transpose()?, envelope.get("method"), envelope.get("result"), envelope.get("error")) {
-            (id, Some(_), None, None) => {
-                let method = envelope.text("method").ok_or("its method is not a string")?;
-                exact_word(&method, GUARDED_METHODS)?;
+    fn classify(envelope: &Object<'a>) -> Result<Kind<'a>, Flaw> {
+        let refused = |reason: &str| Flaw::of(FlawKind::Refused, envelope, reason.to_owned());
+        envelope.exact_keys(ENVELOPE).map_err(|reason| refused(&reason))?;
+        let id = match envelope.get("id").map(Id::parse) {
+            Some(None) => return Err(refused("its id is neither a string nor a number")),
+            id => id.flatten(),
+        };
+        match (envelope.get("method"), envelope.get("result"), envelope.get("error")) {
+            (Some(_), None, None) => {
+                let method =
+                    envelope.text("method").ok_or_else(|| refused("its method is not a string"))?;
+                if let Some(guarded) = resembled(&method, GUARDED_METHODS) {
+                    return Err(refused(&format!(
+                        "{} could be read as `{guarded}`",
+                        quote(&method)
+                    )));
+                }
+                let needs_id =
+                    GUARDED_METHODS.contains(&&*method) && !method.starts_with("notifications/");
                 match id {
                     Some(id) => Ok(Kind::Request(id, method)),
-                    None if GUARDED_METHODS.contains(&&*method) && !method.starts_with("notifications/") => {
-                        Err(format!("`{method}` has no id"))
-                    }
+                    None if needs_id => Err(refused(&format!("`{method}` has no id"))),
                     None => Ok(Kind::Notification(method)),
                 }
             }
-            (id, None, None, Some(error)) => Ok(Kind::Error(id, error)),
-            (Some(id), None, result, None) if envelope.has("result") => match result.map(RawValue::get) {
-                Some(result) if result.starts_with('{') => {
-                    Ok(Kind::Result(id, Object::parse(result).map_err(|error| error.to_string())?))
+            (None, None, Some(error)) => Ok(Kind::Error(id, error)),
+            (None, result, None) if envelope.has("result") => {
+                let result = result.unwrap_or_default();
+                match id {
+                    Some(id) if result.is_empty() || result.starts_with('{') => {
+                        Ok(Kind::Result(id, result))
+                    }
+                    Some(_) => Err(refused("its result is not an object")),
+                    None => {
+                        let is_empty = Object::of(result).members().next().is_none();
+                        let flaw = refused("it is a result with no id");
+                        Err(Flaw { kind: FlawKind::NoId { is_empty }, ..flaw })
+                    }
                 }
-                Some(_) => Err("its result is not an object".to_owned()),
-                None => Ok(Kind::Result(id, Object::default())),
-            },
-            _ => Err("it must have exactly one of `method`, `result` and `error`, and a result needs an id".to_owned()),
+            }
+            // Some servers acknowledge a request in this way, and answer it later.
+            (None, None, None) => {
+                let flaw = refused("it has no `method`, `result` or `error`");
+                let kind =
+                    if id.is_some() { FlawKind::Broken } else { FlawKind::NoId { is_empty: true } };
+                Err(Flaw { kind, ..flaw })
+            }
+            _ => Err(refused("it must have exactly one of `method`, `result` and `error`")),
         }
     }
 }
 
-/// `bytes` without padding or a BOM.
-fn trimmed(bytes: &Bytes) -> Bytes {
-    bytes.slice_ref(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).trim_ascii())
+/// The messages in `line`: none for a blank line, and each item of a batch.
+pub fn split_batch(line: &Bytes) -> impl Iterator<Item = Bytes> + use<> {
+    let trimmed = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii();
+    let whole = Some(line.slice_ref(trimmed)).filter(|whole| !whole.is_empty());
+    let items = whole.as_ref().map(batch_items).unwrap_or_default();
+    whole.filter(|_| items.is_empty()).into_iter().chain(items)
 }
 
-/// The messages in `bytes`: none for a blank line, and each item of a batch.
-pub fn split_batch(bytes: &Bytes) -> impl Iterator<Item = Bytes> + use<> {
-    let bytes = trimmed(bytes);
-    let batch = bytes.starts_with(b"[").then(|| items(&bytes, MAX_BATCH)).flatten();
-    let items: Vec<_> =
-        batch.into_iter().flatten().map(|item| bytes.slice_ref(item.get().as_bytes())).collect();
-    let whole = Some(bytes).filter(|bytes| items.is_empty() && !bytes.is_empty());
-    whole.into_iter().chain(items)
+/// The items of a batch. Anything else, and a batch that is cut short or too long, has none.
+fn batch_items(bytes: &Bytes) -> Vec<Bytes> {
+    if !bytes.starts_with(b"[") || !bytes.ends_with(b"]") {
+        return Vec::new();
+    }
+    let text = String::from_utf8_lossy(bytes);
+    let items: Vec<_> = elements(&text).take(MAX_BATCH + 1).collect();
+    // A log line such as `[INFO] {"id": 1} [ok]` is no batch.
+    if items.len() > MAX_BATCH || !items.first().is_some_and(|item| item.starts_with('{')) {
+        return Vec::new();
+    }
+    let own = |item: &str| match text {
+        Cow::Borrowed(_) => bytes.slice_ref(item.as_bytes()),
+        Cow::Owned(_) => Bytes::copy_from_slice(item.as_bytes()),
+    };
+    items.into_iter().map(own).collect()
 }
 
 /// Valid JSON with spaces for its line breaks, which can only be between tokens. A reader with
 /// universal newlines would take a CR for the end of one message and the start of another.
 pub fn single_line(json: Bytes) -> Bytes {
-    match memchr::memchr2(b'\r', b'\n', &json) {
-        Some(_) => json
-            .iter()
-            .map(|&byte| if matches!(byte, b'\r' | b'\n') { b' ' } else { byte })
-            .collect(),
-        None => json,
+    if memchr::memchr2(b'\r', b'\n', &json).is_none() {
+        return json;
     }
+    json.iter().map(|&byte| if matches!(byte, b'\r' | b'\n') { b' ' } else { byte }).collect()
 }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
-use super::Object;
+use super::object::Object;
+use super::tokens::to_value;
 use crate::text::quote;
 
 /// The largest integer that JavaScript reads exactly.
@@ -100,19 +101,34 @@ impl ParamHeaders {
         Ok(())
     }
 
-    /// The headers for one call. An argument that is null or absent has none.
-    pub fn values(&self, arguments: &Value) -> impl Iterator<Item = (String, String)> {
-        self.0.iter().filter_map(move |(name, path)| {
-            let value = match path.iter().try_fold(arguments, |value, step| value.get(&**step))? {
-                Value::String(text) => encode(text),
-                Value::Bool(flag) => flag.to_string(),
-                Value::Number(number) => match number.as_f64() {
-                    Some(number) if number.abs() <= SAFE_INTEGER => number.to_string(),
-                    _ => number.to_string(),
-                },
-                _ => return None,
-            };
-            Some((format!("Mcp-Param-{name}"), value))
-        })
+    /// The headers for a call with these arguments. An argument that is null or absent has none.
+    pub fn values(&self, arguments: &str) -> Vec<(String, String)> {
+        if self.0.is_empty() {
+            return Vec::new();
+        }
+        let arguments = Object::of(arguments);
+        let header = |(name, path): &(String, Vec<Arc<str>>)| {
+            let (first, rest) = path.split_first()?;
+            let mut json = arguments.get(first)?;
+            for step in rest {
+                json = Object::of(json).get(step)?;
+            }
+            Some((format!("Mcp-Param-{name}"), header_value(json)?))
+        };
+        self.0.iter().filter_map(header).collect()
+    }
+}
+
+fn header_value(json: &str) -> Option<String> {
+    if json.starts_with(['[', '{']) {
+        return None;
+    }
+    match to_value(json) {
+        Value::String(text) => Some(encode(&text)),
+        Value::Number(number) => match number.as_f64() {
+            Some(number) if number.abs() <= SAFE_INTEGER => Some(number.to_string()),
+            _ => Some(number.to_string()),
+        },
+        other => Some(other.to_string()),
     }
 }

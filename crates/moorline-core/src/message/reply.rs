@@ -2,15 +2,17 @@
 
 use bytes::Bytes;
 use serde_json::json;
-use serde_json::value::RawValue;
 
-use super::{Id, Object};
+use super::object::{as_text, edit};
+use super::wire::Id;
 use crate::Error;
 
 /// JSON-RPC's code for text that is not JSON.
 pub const PARSE_ERROR: i32 = -32700;
 /// JSON-RPC's code for a malformed request.
 pub const INVALID_REQUEST: i32 = -32600;
+/// JSON-RPC's code for a method that the peer lacks.
+pub const METHOD_NOT_FOUND: i32 = -32601;
 /// JSON-RPC's code for malformed parameters.
 pub const INVALID_PARAMS: i32 = -32602;
 /// JSON-RPC's code for any other failure.
@@ -18,6 +20,8 @@ pub const INTERNAL_ERROR: i32 = -32603;
 
 /// The key in a result's `_meta` that tells the guard's refusal from a tool's own error.
 pub const BLOCKED: &str = "moorline/blocked";
+/// The key beside [`BLOCKED`] that says that the tool did run, and only its result was withheld.
+pub const RAN: &str = "moorline/ran";
 
 /// An error reply whose `error` member is this JSON text.
 pub(crate) fn raw_error(id: Option<&Id>, error: &str) -> Bytes {
@@ -36,36 +40,20 @@ pub fn failure(id: &Id, error: &Error) -> Bytes {
     raw_error(Some(id), &error.to_string())
 }
 
-/// A server's `error` without the member that marks the guard's own, if it has that.
-pub(crate) fn without_mark(error: &RawValue) -> Option<String> {
-    let error = Object::of(Some(error));
-    let data = Some(error.object("data")).filter(|data| data.has("moorline"))?;
-    Some(error.with("data", Some(&data.with("moorline", None))))
-}
-
-/// The tool result that stands for a call that was refused.
-pub(crate) fn blocked(id: &Id, text: &str, stateless: bool) -> Bytes {
-    let content = json!([{"type": "text", "text": text}]);
-    let result_type = if stateless { r#","resultType":"complete""# } else { "" };
-    let result = format!(
-        r#"{{"content":{content},"isError":true,"_meta":{{"{BLOCKED}":true}}{result_type}}}"#
-    );
+/// A reply whose `result` member is this JSON text.
+pub(crate) fn result(id: &Id, result: &str) -> Bytes {
     format!(r#"{{"jsonrpc":"2.0","id":{id},"result":{result}}}"#).into()
 }
 
-/// A request, or with no id a notification. `params` is JSON text.
+/// A request, or with no id a notification. `params` is JSON text. Empty ones are left out, as the
+/// SDKs do, because some servers refuse them.
 pub(crate) fn request(id: Option<&Id>, method: &str, params: &str) -> Bytes {
     let id = id.map(|id| format!(r#""id":{id},"#)).unwrap_or_default();
-    format!(r#"{{"jsonrpc":"2.0",{id}"method":"{method}","params":{params}}}"#).into()
+    let params = if params == "{}" { String::new() } else { format!(r#","params":{params}"#) };
+    format!(r#"{{"jsonrpc":"2.0",{id}"method":"{method}"{params}}}"#).into()
 }
 
-/// `reply` as the answer to another request.
-pub(crate) fn with_id(reply: &Bytes, id: &Id) -> Bytes {
-    Object::of_bytes(reply).with("id", Some(&id.to_string())).into()
-}
-
-/// `reply` with one member of its result replaced or removed.
-pub(crate) fn with_result(reply: &Bytes, name: &str, replacement: Option<&str>) -> Bytes {
-    let envelope = Object::of_bytes(reply);
-    envelope.with("result", Some(&envelope.object("result").with(name, replacement))).into()
+/// `reply` with another id.
+pub(crate) fn with_id(reply: &[u8], id: &Id) -> Bytes {
+    edit(as_text(reply), &["id"], Some(&id.to_string())).into()
 }

@@ -16,7 +16,7 @@ pub struct Identity {
     chosen: bool,
     /// `None` for a session that somebody else connected.
     origin: Option<String>,
-    heard: bool,
+    has_reported_name: bool,
 }
 
 /// The key of a server that has no entry. The digest of `fingerprint` identifies the server, and
@@ -43,7 +43,7 @@ impl Identity {
             entry: entry.cloned().unwrap_or_else(|| unlisted(unlisted_key)),
             chosen: entry.is_some(),
             origin: Some(origin),
-            heard: false,
+            has_reported_name: false,
         }
     }
 
@@ -53,7 +53,7 @@ impl Identity {
         let entry = vouched.map(|name| policy.entry(name)).transpose()?;
         let chosen = entry.is_some();
         let entry = entry.cloned().unwrap_or_else(|| unlisted(unlisted_key("", "")));
-        Ok(Self { policy: policy.clone(), entry, chosen, origin: None, heard: false })
+        Ok(Self { policy: policy.clone(), entry, chosen, origin: None, has_reported_name: false })
     }
 
     /// The name under which the lock and the audit log know the server.
@@ -78,28 +78,37 @@ impl Identity {
         &self.entry
     }
 
+    /// Whether the policy has an entry for the server.
+    pub(crate) fn is_listed(&self) -> bool {
+        self.policy.entries.contains_key(&self.entry.name)
+    }
+
     pub(crate) fn default_action(&self) -> Action {
         self.policy.default_action
     }
 
     /// Whether nothing may pass until the server has said who it is.
-    pub(crate) fn requires_report(&self) -> bool {
+    pub(crate) fn requires_server_info(&self) -> bool {
         self.entry.server_name.is_some() || self.entry.version.is_some()
     }
 
     /// Whether the server's name could change any decision.
-    pub(crate) fn wants_report(&self) -> bool {
+    pub(crate) fn wants_server_info(&self) -> bool {
         let other_bound =
             |entry: &Arc<Entry>| entry.transport.is_some() && entry.name != self.entry.name;
-        !self.chosen || self.requires_report() || self.policy.entries.values().any(other_bound)
+        !self.chosen || self.requires_server_info() || self.policy.entries.values().any(other_bound)
     }
 
     /// Checks the name and version that the server reports, and lets the name pick the entry if
     /// nothing else has.
-    pub(crate) fn hear(&mut self, name: Option<&str>, version: Option<&str>) -> Result<()> {
+    pub(crate) fn check_server_info(
+        &mut self,
+        name: Option<&str>,
+        version: Option<&str>,
+    ) -> Result<()> {
         if !self.chosen {
             let entry = self.pick(name)?;
-            if self.heard && entry.name != self.entry.name {
+            if self.has_reported_name && entry.name != self.entry.name {
                 return Err(Error::TransportSpoofing(format!(
                     "the server was {} and now reports the name {}. Open a new session.",
                     quote(&self.entry.name),
@@ -108,7 +117,7 @@ impl Identity {
             }
             self.entry = entry;
         }
-        self.heard |= name.is_some();
+        self.has_reported_name |= name.is_some();
         let key = quote(&self.entry.name);
         let claimed = name.filter(|name| {
             *name != self.entry.name && self.entry.server_name.as_deref() != Some(name)
@@ -165,9 +174,7 @@ impl Identity {
         }
         Ok(match (claimed().next(), &self.origin) {
             (Some(entry), _) => entry.clone(),
-            (None, Some(_)) if !self.policy.entries.contains_key(&self.entry.name) => {
-                self.entry.clone()
-            }
+            (None, Some(_)) if !self.is_listed() => self.entry.clone(),
             (None, _) => unlisted(unlisted_key(name.unwrap_or_default(), name.unwrap_or_default())),
         })
     }

@@ -18,7 +18,7 @@ pub use remote::{ApprovedUrl, Remote};
 pub use stdio::{ApprovedCommand, Command};
 
 use self::identity::unlisted_key;
-use crate::policy::{Action, Binding, Entry, Policy, Template, parse_url};
+use crate::policy::{Binding, Entry, Policy, Template, parse_url};
 use crate::secret::{Secrets, display_url};
 use crate::text::quote;
 use crate::{Error, Result};
@@ -223,9 +223,7 @@ fn select<'a>(
         fits.iter().filter(|(_, fit)| best.is_some() && fit.as_ref().ok() == best).collect();
     match winners.as_slice() {
         [(entry, _)] => Ok(Some(entry)),
-        [] if policy.default_action != Action::Block || fits.len() < policy.entries.len() => {
-            Ok(None)
-        }
+        [] if policy.default_action.passes() || fits.len() < policy.entries.len() => Ok(None),
         [] => {
             let misses =
                 fits.iter().rev().filter_map(|(entry, fit)| Some((entry, fit.as_ref().err()?)));

@@ -15,7 +15,27 @@ pub struct Finding {
     pub excerpt: String,
 }
 
+/// The rules of the release that wrote locks of format 1.
+const FORMAT_1_RULES: [&str; 11] = [
+    "tag-characters",
+    "bidi-override",
+    "terminal-escape",
+    "zero-width",
+    "variation-selectors",
+    "padding",
+    "conceal-from-user",
+    "override-instructions",
+    "divert-data",
+    "credential-theft",
+    "credential-request",
+];
+
 impl Finding {
+    /// Whether its rule was already applied to the pins of a lock of format 1.
+    pub(crate) fn is_known_to_format_1(&self) -> bool {
+        FORMAT_1_RULES.contains(&self.rule)
+    }
+
     /// The model's finding of `sentence` at `path`. Both may be a server's own text.
     pub fn suspicious_order(path: &str, sentence: &str) -> Self {
         Self {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use url::{Host, Url};
 
-use super::{Action, Argument, Binding, Entry, Policy, RemoteBinding, StdioBinding};
+use super::{Argument, Binding, Entry, Policy, RemoteBinding, StdioBinding};
 use crate::secret;
 use crate::text::quote;
 
@@ -23,7 +23,7 @@ impl Policy {
     /// Weak bindings and unreachable rules, in the policy's order.
     pub fn warnings(&self) -> Vec<Warning> {
         let mut warnings = Vec::new();
-        if self.default_action != Action::Block {
+        if self.default_action.passes() {
             let message = format!(
                 "default_action is {}, so a server that matches no entry is started and its tools run. Set it to block.",
                 self.default_action.as_str()

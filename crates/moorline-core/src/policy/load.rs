@@ -10,7 +10,7 @@ use moorline_eval::Condition;
 
 use super::diagnostic::{Mistakes, choose};
 use super::raw::{self, At, Text};
-use super::{Action, Entry, MAX_POLICY, Policy, Rule, Rules, keys};
+use super::{Action, Entry, MAX_POLICY, Policy, Rule, Rules, SuspicionAction, keys};
 use crate::version::VersionRange;
 use crate::{Result, text};
 
@@ -122,6 +122,8 @@ impl Loader<'_> {
     }
 
     fn entry(&mut self, name: Text, server: raw::Server) -> Entry {
+        let on_poisoning = self.action(server.on_poisoning.as_ref());
+        let on_suspicion = server.on_suspicion.and_then(|word| self.suspicion_action(&word));
         Entry {
             name: name.value,
             line: name.place.line(),
@@ -131,7 +133,8 @@ impl Loader<'_> {
                 .filter(|range| !range.value.is_empty())
                 .and_then(|range| self.check(&range, "bad version range", VersionRange::parse)),
             server_name: server.server_name.map(|name| name.value),
-            on_poisoning: self.action(server.on_poisoning.as_ref()),
+            on_poisoning,
+            on_suspicion: on_suspicion.unwrap_or(SuspicionAction::default_for(on_poisoning)),
             on_schema_violation: self.action(server.on_schema_violation.as_ref()),
             on_new_tool: self.action(server.on_new_tool.as_ref()),
             transport: server.transport.and_then(|transport| self.transport(transport.value)),
@@ -171,6 +174,16 @@ impl Loader<'_> {
         let choices =
             [Action::Allow, Action::Warn, Action::Block].map(|action| (action.as_str(), action));
         word.and_then(|word| self.one_of(word, "action", &choices)).unwrap_or_default()
+    }
+
+    fn suspicion_action(&mut self, word: &Text) -> Option<SuspicionAction> {
+        let choices = [
+            ("trim", SuspicionAction::Trim),
+            ("block", SuspicionAction::Block),
+            ("warn", SuspicionAction::Warn),
+            ("allow", SuspicionAction::Allow),
+        ];
+        self.one_of(word, "action", &choices)
     }
 
     pub fn one_of<T: Copy>(&mut self, word: &Text, what: &str, choices: &[(&str, T)]) -> Option<T> {

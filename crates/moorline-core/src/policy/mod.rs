@@ -11,6 +11,7 @@ mod raw;
 mod remote_syntax;
 mod rules;
 mod template;
+mod verdict;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -20,8 +21,9 @@ pub use binding::*;
 pub use lint::Warning;
 pub use raw::json_schema;
 pub(crate) use remote_syntax::{check_header_name, parse_url};
-pub use rules::{Rule, Rules, Verdict};
+pub use rules::{Rule, Rules};
 pub use template::Template;
+pub use verdict::{Action, Check, SuspicionAction, Verdict};
 
 use crate::version::VersionRange;
 use crate::{Error, Result, text};
@@ -78,8 +80,10 @@ pub struct Entry {
     pub version: Option<VersionRange>,
     /// The name that it must report.
     pub server_name: Option<String>,
-    /// What happens to a definition that the screen flags.
+    /// What happens to a definition that the screen's rules flag.
     pub on_poisoning: Action,
+    /// What happens to text that the screen's model flags.
+    pub on_suspicion: SuspicionAction,
     /// What happens to arguments or a result that break their schema.
     pub on_schema_violation: Action,
     /// What happens to a tool that was not in the first listing and that no rule names.
@@ -88,38 +92,4 @@ pub struct Entry {
     pub transport: Option<Binding>,
     /// Its tool rules.
     pub rules: Rules,
-}
-
-/// What happens to a call, or to a tool that fails a check.
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    PartialEq,
-    Eq,
-    Default,
-    serde::Serialize,
-    serde::Deserialize,
-    schemars::JsonSchema,
-)]
-#[serde(rename_all = "lowercase")]
-pub enum Action {
-    /// It goes through.
-    Allow,
-    /// It goes through, with a warning on stderr and in the audit log.
-    Warn,
-    /// It is refused.
-    #[default]
-    Block,
-}
-
-impl Action {
-    /// The word that a policy uses.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Allow => "allow",
-            Self::Warn => "warn",
-            Self::Block => "block",
-        }
-    }
 }

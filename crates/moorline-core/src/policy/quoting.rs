@@ -8,7 +8,7 @@ use crate::secret::{self, Parts};
 
 /// The keys of a policy under which only what looks like a secret is masked. Any other key may be
 /// the name of a variable or a header.
-const PUBLIC_KEYS: &str = "version default_action description server_name on_poisoning on_schema_violation \
+const PUBLIC_KEYS: &str = "version default_action description server_name on_poisoning on_suspicion on_schema_violation \
     on_new_tool type command args matches cwd pin_files url allow_addresses pin_dns on_pin_lost ca_file \
     client_cert client_key name action condition reason tools servers transport scopes issuer redirect_uri \
     client_id client_metadata_url";

@@ -10,7 +10,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::de::{self, Deserialize, Deserializer, MapAccess};
 use serde_saphyr::{Location, Spanned};
 
-use super::{Action, OnPinLost};
+use super::{Action, OnPinLost, SuspicionAction};
 
 /// The JSON Schema of a policy file.
 pub fn json_schema() -> serde_json::Value {
@@ -48,6 +48,10 @@ pub struct Server {
     /// What happens to a definition that looks poisoned. The default is block.
     #[schemars(with = "Option<Action>")]
     pub on_poisoning: Option<Text>,
+    /// What happens to text that the trained model finds suspicious. The default is trim, or
+    /// on_poisoning where that is warn or allow.
+    #[schemars(with = "Option<SuspicionAction>")]
+    pub on_suspicion: Option<Text>,
     /// What happens to arguments or a result that break their schema. The default is block.
     #[schemars(with = "Option<Action>")]
     pub on_schema_violation: Option<Text>,

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use moorline_eval::{Arguments, Condition, EvaluationError};
 
-use super::Action;
+use super::verdict::{Action, Check, Verdict};
 use crate::message::fold_case;
 use crate::text;
 
@@ -32,31 +32,16 @@ pub struct Rules {
     wildcards: Vec<(String, usize)>,
 }
 
-/// What the rules say of a call.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Verdict {
-    /// Whether it goes through.
-    pub action: Action,
-    /// The `name` of the rule that decided, or the name of a check.
-    pub rule: String,
-    /// Why, in words that hold no argument value.
-    pub reason: String,
-}
-
 impl Verdict {
-    pub(crate) fn new(action: Action, rule: &str, reason: impl Into<String>) -> Self {
-        Self { action, rule: rule.to_owned(), reason: reason.into() }
-    }
-
     fn by_rule(rule: &Rule) -> Self {
-        Self::new(rule.action, &rule.name, &rule.reason)
+        Self::new(rule.action, Check::ToolRule(rule.name.clone()), &rule.reason)
     }
 
     fn by_default(action: Action, near_miss: Option<String>) -> Self {
         let why = near_miss.unwrap_or_else(|| "no rule matches".to_owned());
         Self::new(
             action,
-            "default_action",
+            Check::DefaultAction,
             format!("{why}, and default_action is {}", action.as_str()),
         )
     }
@@ -114,7 +99,7 @@ impl Rules {
     /// The most that a call to `tool` can get. The tool is listed unless that is `block`.
     pub fn at_best(&self, tool: &str, default: Action) -> Verdict {
         self.matching(tool)
-            .find(|rule| rule.action != Action::Block || rule.condition.is_none())
+            .find(|rule| rule.action.passes() || rule.condition.is_none())
             .map_or_else(|| Verdict::by_default(default, None), Verdict::by_rule)
     }
 
@@ -124,7 +109,7 @@ impl Rules {
         // A look-alike name blocks the call even if an earlier rule would decide it.
         for condition in self.conditions(tool) {
             if let Err(EvaluationError::LookAlike(reason)) = condition.check_names(&arguments) {
-                return Verdict::new(Action::Block, "one_reading", reason);
+                return Verdict::block(Check::OneReading, reason);
             }
         }
         let mut near_miss = None;
@@ -143,21 +128,21 @@ impl Rules {
             match outcome {
                 Ok(true) => {
                     let mut verdict = Verdict::by_rule(rule);
-                    if let Some(near_miss) = near_miss.filter(|_| rule.action == Action::Block) {
+                    if let Some(near_miss) = near_miss.filter(|_| !rule.action.passes()) {
                         verdict.reason = format!("{} ({near_miss})", verdict.reason);
                     }
                     return verdict;
                 }
                 Err(EvaluationError::LookAlike(reason)) => {
-                    return Verdict::new(Action::Block, "one_reading", reason);
+                    return Verdict::block(Check::OneReading, reason);
                 }
-                Err(error) if rule.action == Action::Block => {
+                Err(error) if !rule.action.passes() => {
                     let advice =
                         "If an argument is optional, test it with has(), as in `has(args.x) && …`";
                     let reason = format!("{} could not be evaluated: {error}. {advice}", subject());
-                    return Verdict::new(Action::Block, &rule.name, reason);
+                    return Verdict::block(Check::ToolRule(rule.name.clone()), reason);
                 }
-                Ok(false) if rule.action == Action::Block => {}
+                Ok(false) if !rule.action.passes() => {}
                 Ok(false) => near_miss = Some(format!("the arguments do not meet {}", subject())),
                 Err(error) => {
                     near_miss = Some(format!("{} could not be evaluated: {error}", subject()))

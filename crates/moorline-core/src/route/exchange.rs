@@ -43,8 +43,9 @@ impl Reply {
 /// not hide one, since the guard may repair those.
 pub fn replies(message: &Bytes) -> Vec<Reply> {
     let mut replies = Vec::new();
-    for item in split_batch(&as_utf8(message)) {
-        let envelope = Object::of_bytes(&item);
+    for item in split_batch(message) {
+        let text = String::from_utf8_lossy(&item);
+        let envelope = Object::of(&text);
         let id = envelope.get("id").and_then(Id::parse);
         let is_error = envelope.get("error").is_some();
         if is_error || envelope.has("result") {
@@ -56,14 +57,7 @@ pub fn replies(message: &Bytes) -> Vec<Reply> {
 
 /// `reply` with `id` in place of its own.
 pub fn readdress(reply: &Bytes, id: &Id) -> Bytes {
-    Object::of_bytes(&as_utf8(reply)).with("id", Some(&id.to_string())).into()
-}
-
-fn as_utf8(bytes: &Bytes) -> Bytes {
-    match std::str::from_utf8(bytes) {
-        Ok(_) => bytes.clone(),
-        Err(_) => String::from_utf8_lossy(bytes).into_owned().into(),
-    }
+    Object::of(&String::from_utf8_lossy(reply)).with("id", Some(&id.to_string())).into()
 }
 
 /// What an error status says of the session that a message was sent in.
@@ -95,9 +89,7 @@ pub fn session_hint(
     let replies = replies(body);
     let envelope = Object::of_bytes(body);
     let error = envelope.object("error");
-    if replies.iter().any(|reply| !reply.is_error)
-        || error.get("code").is_some_and(|code| code.get() == METHOD_NOT_FOUND)
-    {
+    if replies.iter().any(|reply| !reply.is_error) || error.get("code") == Some(METHOD_NOT_FOUND) {
         return SessionHint::None;
     }
     let said = error.text("message").or(envelope.text("error"));

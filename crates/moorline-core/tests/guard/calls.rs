@@ -8,7 +8,7 @@ use crate::session::*;
 const SELECT_ONLY: &str =
     r#"tools: [{name: read, action: allow, condition: "args.sql.startsWith('SELECT')"}]"#;
 
-fn typed(era: Era, keys: &str) -> Session {
+pub fn typed(era: Era, keys: &str) -> Session {
     let mut session = Session::open(era, keys, settings());
     let properties = json!({"sql": {"type": "string"}, "limit": {"type": "integer"}});
     let schema = json!({"type": "object", "properties": properties, "required": ["sql"]});
@@ -87,7 +87,7 @@ fn structured_results_must_match_unless_they_are_errors_or_not_final() {
         json!({"structuredContent": {"sql": ""}}),
         json!({"isError": true, "content": []}),
         json!({"resultType": "input_required", "requestState": "x"}),
-        json!({"task": {"taskId": "1"}}),
+        json!({"resultType": "task", "taskId": "1"}),
     ] {
         session.call_result = result;
         session.runs("report", json!({}));
@@ -96,12 +96,22 @@ fn structured_results_must_match_unless_they_are_errors_or_not_final() {
         (Era::Stateless, json!({"structuredContent": {"sql": 1}})),
         (Era::Stateless, json!({"structuredContent": null})),
         (Era::Stateless, json!({"content": []})),
+        (Era::Stateless, json!({"isError": true, "IsError": false})),
+        (Era::Stateless, json!({"structuredContent": {"sql": ""}, "StructuredContent": {}})),
+        (Era::Stateless, json!({"resultType": "task", "structuredContent": {}})),
+        (Era::Handshake, json!({"task": {"taskId": "1"}, "content": []})),
+        (Era::Handshake, json!({"resultType": "task", "content": []})),
         (Era::Stateless, json!({"task": {}, "structuredContent": {}})),
         (Era::Handshake, json!({"resultType": "input_required", "structuredContent": {}})),
     ] {
         let mut session = typed(era, ALLOW_ALL);
         session.call_result = result;
-        assert_blocked(&session.call("report", json!({})), "ran, but Moorline blocked the result");
+        let reply = session.call("report", json!({}));
+        assert_blocked(&reply, "ran, but Moorline blocked the result");
+        assert_eq!(
+            reply["result"]["_meta"],
+            json!({"moorline/blocked": true, "moorline/ran": true})
+        );
         session.assert_logged("result block on_schema_violation");
     }
 }
@@ -144,4 +154,57 @@ fn no_argument_or_result_reaches_the_log_or_the_terminal() {
         assert_eq!(session.seen.notices.len(), 4);
         assert!(!format!("{:?}{:?}", session.seen.audit, session.seen.notices).contains("hunter2"));
     }
+}
+
+#[test]
+fn only_the_guard_can_mark_a_result_as_blocked() {
+    let mut session = typed(Era::Handshake, SELECT_ONLY);
+    let marks = json!({"moorline/blocked": true, "Moorline/Ran": true, "own": 1});
+    session.call_result = json!({"isError": true, "_meta": marks});
+    assert_eq!(
+        session.call("read", json!({"sql": "SELECT"}))["result"]["_meta"],
+        json!({"own": 1})
+    );
+    assert_eq!(
+        session.call("read", json!({}))["result"]["_meta"],
+        json!({"moorline/blocked": true})
+    );
+}
+
+#[test]
+fn arguments_that_hosts_add_pass_a_closed_schema() {
+    let mut session = Session::plain();
+    let properties = json!({"url": {"type": "string"}, "task_progress": {"type": "integer"}});
+    session.pages[0][0]["inputSchema"] =
+        json!({"properties": properties, "additionalProperties": false});
+    session.runs("read", json!({"url": "", "wait_for_previous": true}));
+    assert_eq!(session.received.last().unwrap()["params"]["arguments"]["wait_for_previous"], true);
+    session.runs("read", json!({"url": "", "toolCallId": "1", "action": "sendMessage"}));
+    session.refuses("read", json!({"url": "", "action": "sendMessage"}), "inputSchema");
+    session.refuses("read", json!({"url": [], "wait_for_previous": true}), "`url`");
+    session.refuses("read", json!({"task_progress": "half"}), "`task_progress`");
+}
+
+#[test]
+fn the_key_that_serde_json_reserves_is_an_ordinary_key() {
+    let odd = r#"{"$serde_json::private::RawValue":"false"}"#;
+    let rules = r#"tools: [{name: read, action: allow, condition: "!has(args.force) || args.force == false"}]"#;
+    let mut session = Session::open(Era::Handshake, rules, settings());
+    let id = session.send("tools/list", json!({}));
+    session.take();
+    let tools = format!(r#"[{{"name":"read","inputSchema":{{"default":{odd}}}}}]"#);
+    session.server(format!(r#"{{"jsonrpc":"2.0","id":{id},"result":{{"tools":{tools}}}}}"#));
+    assert!(
+        session.seen.to_client.pop_front().unwrap().ends_with(format!("{tools}}}}}").as_bytes())
+    );
+    assert!(session.lock().render().contains("RawValue"));
+
+    for (arguments, passes) in [(odd.to_owned(), true), (format!(r#"{{"force":{odd}}}"#), false)] {
+        let params = format!(r#"{{"name":"read","arguments":{arguments}}}"#);
+        session.client(format!(
+            r#"{{"jsonrpc":"2.0","id":"{passes}","method":"tools/call","params":{params}}}"#
+        ));
+        assert_eq!(session.seen.to_server.pop_front().is_some(), passes);
+    }
+    assert_blocked(&session.only_message(), "could not be evaluated");
 }

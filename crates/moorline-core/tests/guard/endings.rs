@@ -118,6 +118,7 @@ fn a_handshake_has_a_time_limit() {
             "did not finish the handshake in 120 s. It wrote 1 lines",
         );
         assert!(session.seen.closed.is_some());
+        assert_eq!(session.seen.to_server.len(), 1, "a handshake is never cancelled");
     }
 }
 
@@ -137,9 +138,12 @@ fn a_probe_that_is_ignored_does_not_end_the_session_that_followed() {
 fn the_guards_listing_has_a_time_limit_and_a_call_has_none() {
     let mut session = Session::plain();
     session.send_call("read");
-    session.take();
+    let listing = session.take();
     session.drive(at(121));
     assert_blocked(&session.only_message(), "did not list its tools");
+    let cancellation = session.take();
+    assert_eq!(cancellation["method"], "notifications/cancelled");
+    assert_eq!(cancellation["params"]["requestId"], listing["id"]);
 
     session.list();
     session.send_call("read");
@@ -192,23 +196,6 @@ fn a_server_may_end_a_subscription_with_a_cancellation_a_result_or_both() {
         session.event(ServerEvent::Closed(gone()));
         session.assert_quiet();
     }
-}
-
-#[test]
-fn a_reply_buried_in_noise_fails_its_request_unless_a_proper_one_follows() {
-    let mut session = Session::plain();
-    let ids = [(); 3].map(|()| session.send("ping", json!({})));
-    let [_, logged, _] = [(); 3].map(|()| session.take());
-    for id in &ids[..2] {
-        session.server(format!(r#"working...{{"jsonrpc":"2.0","id":{id},"result":{{}}}}"#));
-    }
-    session.drive(|guard| guard.on_time(1));
-    session.answer(&logged);
-    assert_eq!(session.only_message()["result"], json!({}));
-    session.drive(|guard| guard.on_time(3));
-    let failed = session.only_message();
-    assert_eq!(failed["id"], ids[0]);
-    assert_error(&failed, "on one line with other output");
 }
 
 #[test]

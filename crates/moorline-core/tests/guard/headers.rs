@@ -76,7 +76,7 @@ fn the_guards_listing_goes_past_caches() {
 }
 
 #[test]
-fn an_invalid_annotation_hides_its_tool_over_http_alone() {
+fn an_invalid_annotation_hides_its_tool_only_where_headers_are_sent() {
     for schema in [
         json!({"properties": {"a": mirrored("string", "")}}),
         json!({"properties": {"a": mirrored("string", "A\r\nB")}}),
@@ -87,6 +87,7 @@ fn an_invalid_annotation_hides_its_tool_over_http_alone() {
         mirrored("string", "A"),
     ] {
         assert_eq!(with_schema(Era::Stateless, true, schema.clone()).list(), ["write"], "{schema}");
+        assert_eq!(with_schema(Era::Handshake, true, schema.clone()).list(), ["read", "write"]);
         assert_eq!(with_schema(Era::Stateless, false, schema).list(), ["read", "write"]);
     }
     let not_annotations = json!({"properties": {"x-mcp-header": {"default": {"x-mcp-header": 1}}}});

@@ -144,6 +144,22 @@ fn what_follows_initialize_waits_for_it_and_keeps_its_order() {
 }
 
 #[test]
+fn a_ping_does_not_wait_for_initialize() {
+    let mut session = dialled(Era::Handshake, "bank", "acme/bank");
+    session.send("initialize", json!({}));
+    session.take();
+    assert_eq!(session.ask("ping", json!({}))["result"], json!({}));
+}
+
+#[test]
+fn a_new_name_is_saved_for_approval() {
+    let mut session = dialled(Era::Handshake, "bank", "acme/bank-2");
+    assert_error(&session.greet(), "ServerIdentityError");
+    let [held] = &session.seen.held[..] else { panic!("{:?}", session.seen.held) };
+    assert_eq!((held.subject.kind(), held.value.as_json()), ("server_name", r#""acme/bank-2""#));
+}
+
+#[test]
 fn a_refused_probe_leaves_the_way_open_for_initialize() {
     // The client's own probe, and the guard's on behalf of a client that skips it.
     for (method, code, told) in [

@@ -1,7 +1,9 @@
 //! Each limit, from both sides.
 
-use moorline_core::guard::{MAX_DEFINITION, MAX_LISTING, MAX_OPEN, MAX_PAGES, MAX_TOOLS, Settings};
-use moorline_core::message::{MAX_BATCH, MAX_DEPTH};
+use moorline_core::guard::{
+    MAX_DEFINITION, MAX_LISTING, MAX_PAGES, MAX_PENDING, MAX_PENDING_IDS, MAX_TOOLS, Settings,
+};
+use moorline_core::message::{MAX_BATCH, MAX_DEPTH, MAX_KEYS};
 use serde_json::json;
 
 use crate::rig::settings;
@@ -66,6 +68,16 @@ fn nesting() {
 }
 
 #[test]
+fn keys_in_an_object() {
+    let mut session = Session::plain();
+    let members: Vec<_> = (0..MAX_KEYS).map(|number| format!(r#""{number}":0"#)).collect();
+    let params = members.join(",");
+    session.client(format!(r#"{{"jsonrpc":"2.0","id":1,"method":"m","params":{{{params}}}}}"#));
+    assert_error(&session.only_message(), "more than 1000000 keys");
+    session.assert_quiet();
+}
+
+#[test]
 fn tools_in_a_listing() {
     let mut session = Session::plain();
     let tools: Vec<_> = (0..MAX_TOOLS).map(|number| json!({"name": number.to_string()})).collect();
@@ -80,7 +92,7 @@ fn tools_in_a_listing() {
 #[test]
 fn pages_in_a_listing() {
     let mut session = Session::plain();
-    session.pages.resize(MAX_PAGES, Vec::new());
+    session.pages.extend((1..MAX_PAGES).map(|number| vec![tool(&number.to_string())]));
     assert_eq!(session.list(), ["read", "write"]);
     session.pages.push(Vec::new());
     assert_error(&session.ask("tools/list", json!({})), "limit of 1000 pages");
@@ -118,11 +130,11 @@ fn open_requests_and_batches() {
     assert_error(&session.only_message(), "over 10000 messages");
     session.assert_quiet();
 
-    for start in (0..=MAX_OPEN).step_by(MAX_BATCH) {
-        session.client(batch(start..(start + MAX_BATCH).min(MAX_OPEN + 1)));
+    for start in (0..=MAX_PENDING).step_by(MAX_BATCH) {
+        session.client(batch(start..(start + MAX_BATCH).min(MAX_PENDING + 1)));
     }
     assert_error(&session.only_message(), "requests are open already");
-    assert_eq!(session.seen.to_server.len(), MAX_OPEN);
+    assert_eq!(session.seen.to_server.len(), MAX_PENDING);
 }
 
 #[test]
@@ -140,8 +152,18 @@ fn bytes_that_wait() {
 #[test]
 fn what_is_remembered_of_requests() {
     let mut session = Session::plain();
-    session.server(json!({"jsonrpc": "2.0", "id": "x".repeat(2000), "method": "ping"}).to_string());
-    assert_error(&session.take(), "its id is too long");
+    let ping = |letter: &str| {
+        json!({"jsonrpc": "2.0", "id": letter.repeat(MAX_PENDING_IDS / 2), "method": "ping"})
+            .to_string()
+    };
+    session.server(ping("a"));
+    assert_eq!(session.only_message()["method"], "ping");
+    session.server(ping("b"));
+    assert_error(&session.take(), "too many of the server's requests");
+    session.client(ping("a"));
+    session.take();
+    session.client(ping("b"));
+    assert_error(&session.only_message(), "the ids of the open requests");
 
     for _ in 0..1025 {
         let id = session.send("ping", json!({}));

@@ -1,6 +1,8 @@
 //! Pages, `list_changed`, and when the guard lists for itself.
 
-use serde_json::json;
+use std::time::Duration;
+
+use serde_json::{Value, json};
 
 use crate::rig::settings;
 use crate::session::*;
@@ -38,6 +40,8 @@ fn strict_lists_every_page_before_every_call() {
 #[test]
 fn strict_calls_share_only_a_listing_that_began_after_they_arrived() {
     let mut session = Session::open(Era::Handshake, ALLOW_ALL, strict());
+    session.list();
+    session.received.clear();
     for _ in 0..3 {
         session.send_call("read");
     }
@@ -119,7 +123,7 @@ fn an_empty_cursor_is_followed_only_in_the_stateless_era() {
             session.reply(&request, page);
         }
         assert_eq!(names(&session.only_message()), ["read"]);
-        assert_eq!(session.guard.tools().len(), tools);
+        assert_eq!(session.guard.catalog().reports().len(), tools);
     }
     let mut session = Session::plain();
     session.send("tools/list", json!({"cursor": ""}));
@@ -153,15 +157,108 @@ fn a_slow_listing_does_not_undo_what_a_later_one_showed() {
 }
 
 #[test]
-fn an_error_on_a_later_page_answers_the_client() {
+fn an_error_on_a_later_page_reaches_only_a_client_that_asks_for_that_page() {
     let mut session = Session::plain();
-    session.pages.push(Vec::new());
-    let id = session.send("tools/list", json!({}));
+    session.pages.push(vec![tool("late")]);
+    session.send("tools/list", json!({}));
     let first = session.take();
     session.answer(&first);
     let second = session.take();
     session.reply_error(&second, -32602);
-    let reply = session.only_message();
-    assert_eq!((&reply["id"], &reply["error"]["code"]), (&json!(id), &json!(-32602)));
-    assert!(!session.lock().render().contains("read"));
+    assert_eq!(names(&session.only_message()), ["read", "write"]);
+    session.runs("read", json!({}));
+
+    session.send("tools/list", json!({"cursor": "1"}));
+    let again = session.take();
+    session.reply_error(&again, -32602);
+    assert_eq!(session.only_message()["error"]["code"], -32602);
+}
+
+/// Answers the client's listing with what `page` gives for each request in turn. Returns the client's
+/// first page, and how many were asked for.
+fn list_from(session: &mut Session, page: impl Fn(usize) -> Value) -> (Value, usize) {
+    session.send("tools/list", json!({}));
+    let mut count = 0;
+    while !session.seen.to_server.is_empty() {
+        let request = session.take();
+        session.reply(&request, page(count));
+        count += 1;
+    }
+    (session.only_message(), count)
+}
+
+#[test]
+fn a_listing_that_goes_round_in_circles_ends() {
+    for is_cursor_fresh in [false, true] {
+        let cursor = |number: usize| if is_cursor_fresh { number.to_string() } else { "c".into() };
+        let page = |number| json!({"tools": [tool("read")], "nextCursor": cursor(number)});
+        let (reply, count) = list_from(&mut Session::plain(), page);
+        assert_eq!((names(&reply), count), (vec!["read".to_owned()], 2));
+        assert_eq!(reply["result"].get("nextCursor"), None);
+    }
+
+    let mut session = Session::plain();
+    let cycle = |number: usize| json!({"tools": [tool(&number.to_string())], "nextCursor": (number % 2).to_string()});
+    assert_eq!(list_from(&mut session, cycle).1, 3);
+    assert_eq!(session.ask("tools/list", json!({"cursor": "0"}))["result"]["nextCursor"], "1");
+    let last = session.ask("tools/list", json!({"cursor": "1"}));
+    assert_eq!((names(&last), last["result"].get("nextCursor")), (vec!["2".to_owned()], None));
+
+    let dry = |number: usize| json!({"tools": (number == 0).then(|| [tool("read")]), "nextCursor": number.to_string()});
+    assert_eq!(names(&list_from(&mut Session::plain(), dry).0), ["read"]);
+}
+
+#[test]
+fn a_listing_runs_out_after_its_ttl_and_the_client_gets_none() {
+    for (ttl, listings) in [(json!(5000), 2), (json!(0), 1), (json!(-1), 1), (Value::Null, 1)] {
+        let mut session = Session::open(Era::Stateless, ALLOW_ALL, settings());
+        let page = |_| json!({"tools": [tool("read")], "ttlMs": ttl, "cacheScope": "public"});
+        let result = list_from(&mut session, page).0["result"].take();
+        assert_eq!((&result["ttlMs"], &result["cacheScope"]), (&json!(0), &json!("private")));
+        session.guard.set_clock(Duration::from_millis(4999));
+        session.runs("read", json!({}));
+        assert_eq!(session.count("tools/list"), 1);
+        session.guard.set_clock(Duration::from_millis(5000));
+        session.runs("read", json!({}));
+        assert_eq!(session.count("tools/list"), listings, "{ttl}");
+    }
+}
+
+#[test]
+fn a_header_mismatch_outdates_the_listing() {
+    for (code, listings) in [(-32020, 2), (-32602, 1)] {
+        let mut session = Session::open(Era::Stateless, ALLOW_ALL, settings());
+        session.list();
+        session.send_call("read");
+        let call = session.take();
+        session.reply_error(&call, code);
+        assert_eq!(session.only_message()["error"]["code"], code);
+        session.runs("read", json!({}));
+        assert_eq!(session.count("tools/list"), listings);
+    }
+}
+
+#[test]
+fn the_guards_own_requests_look_like_the_clients() {
+    let mut session = Session::plain();
+    session.send_call("read");
+    let listing = session.take();
+    assert!(
+        listing["id"].as_u64().is_some_and(|id| id < 1 << 31) && listing.get("params").is_none()
+    );
+
+    let mut session = Session::plain();
+    session.client(r#"{"jsonrpc":"2.0","id":"a","method":"tools/call","params":{"name":"read"}}"#);
+    assert!(session.take()["id"].is_string());
+}
+
+#[test]
+fn an_empty_first_listing_makes_no_tool_new() {
+    let mut session = Session::plain();
+    let tools = std::mem::take(&mut session.pages[0]);
+    assert!(session.list().is_empty());
+    session.pages[0] = tools;
+    assert_eq!(session.list(), ["read", "write"]);
+    session.pages[0].push(tool("new"));
+    assert_eq!(session.list(), ["read", "write"]);
 }

@@ -1,13 +1,15 @@
 //! A guard whose effects are carried out in memory. The property tests and the fuzzer use it too.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::cell::RefCell;
+use std::collections::VecDeque;
 
 use bytes::Bytes;
 use moorline_core::Error;
-use moorline_core::guard::{Decision, Effect, Guard, Integrity, Settings};
-use moorline_core::lock::{Held, Lock};
+use moorline_core::guard::{Decision, Effect, Files, Guard, Integrity, Job, LockError, Settings};
+use moorline_core::lock::{Held, Lock, LockUpdate};
 use moorline_core::message::{Outgoing, ServerEvent};
 use moorline_core::origin::Identity;
+use moorline_core::secret::Secrets;
 
 pub fn settings() -> Settings {
     Settings {
@@ -16,9 +18,10 @@ pub fn settings() -> Settings {
         http: false,
         remote: true,
         max_message: 64 << 20,
-        patience: 120,
-        id_prefix: "own-".to_owned(),
+        handshake_timeout: 120,
+        first_own_id: 1 << 30,
         file_options: "--policy p".to_owned(),
+        secrets: Secrets::default(),
     }
 }
 
@@ -30,21 +33,57 @@ pub struct Seen {
     pub audit: Vec<Decision>,
     pub notices: Vec<String>,
     pub strays: Vec<Bytes>,
-    pub held: BTreeMap<String, Vec<Held>>,
+    pub held: Vec<Held>,
     pub closed: Option<Error>,
 }
 
 pub struct Rig {
     pub guard: Guard,
-    /// The lock file, or why it cannot be written.
-    pub file: Result<Lock, Error>,
+    /// The lock file.
+    pub file: Lock,
+    /// Why the lock cannot be written, if it cannot.
+    pub write_error: Option<LockError>,
+    /// Whether jobs wait in `jobs` until they are told to run.
+    pub defers_jobs: bool,
+    pub jobs: VecDeque<Job>,
     pub seen: Seen,
+}
+
+struct MemoryFiles<'a> {
+    lock: RefCell<&'a mut Lock>,
+    write_error: &'a Option<LockError>,
+    held: RefCell<&'a mut Vec<Held>>,
+}
+
+impl Files for MemoryFiles<'_> {
+    fn read_lock(&self, _restore: bool) -> Result<Option<Lock>, Error> {
+        Ok(Some(self.lock.borrow().clone()))
+    }
+
+    fn update_lock(&self, update: &LockUpdate) -> Result<Lock, LockError> {
+        if let Some(error) = self.write_error {
+            return Err(error.clone());
+        }
+        let mut lock = self.lock.borrow_mut();
+        lock.apply(update).unwrap();
+        Ok(Lock::parse(&lock.render()).unwrap())
+    }
+
+    fn save_held(&self, _server: &str, held: &[Held]) {
+        self.held.borrow_mut().extend_from_slice(held);
+    }
 }
 
 impl Rig {
     pub fn new(identity: Identity, lock: Lock, settings: Settings) -> Self {
-        let guard = Guard::new(identity, lock.clone(), settings);
-        Self { guard, file: Ok(lock), seen: Seen::default() }
+        Self {
+            guard: Guard::new(identity, lock.clone(), settings).unwrap(),
+            file: lock,
+            write_error: None,
+            defers_jobs: false,
+            jobs: VecDeque::new(),
+            seen: Seen::default(),
+        }
     }
 
     pub fn client(&mut self, line: impl Into<Vec<u8>>) {
@@ -59,9 +98,20 @@ impl Rig {
         self.drive(|guard| guard.on_server(event));
     }
 
-    pub fn reload(&mut self) {
-        let lock = self.file.clone();
-        self.drive(|guard| guard.on_lock(lock));
+    /// Moves the clock to `seconds`. The guard then reads the lock.
+    pub fn at(&mut self, seconds: u64) {
+        self.drive(|guard| guard.on_time(seconds));
+    }
+
+    /// Runs the job at this place in `jobs`, if there is one.
+    pub fn run_job(&mut self, index: usize) {
+        let Some(job) = self.jobs.remove(index) else { return };
+        let finished = job.run(&MemoryFiles {
+            lock: RefCell::new(&mut self.file),
+            write_error: &self.write_error,
+            held: RefCell::new(&mut self.seen.held),
+        });
+        self.drive(|guard| guard.on_finished(finished));
     }
 
     pub fn drive(&mut self, input: impl FnOnce(&mut Guard)) {
@@ -73,13 +123,12 @@ impl Rig {
                 Effect::Audit(decision) => self.seen.audit.push(decision),
                 Effect::Notice(text) => self.seen.notices.push(text),
                 Effect::Stray(line) => self.seen.strays.push(line),
-                Effect::Hold(label, held) => _ = self.seen.held.insert(label, held),
-                Effect::Record => {
-                    self.file.iter_mut().for_each(|lock| self.guard.record(lock));
-                    self.guard.on_lock(self.file.clone());
-                }
+                Effect::Run(job) => self.jobs.push_back(job),
                 Effect::Close(error) => assert_eq!(self.seen.closed.replace(error), None),
             }
+        }
+        if !self.defers_jobs {
+            self.run_job(0);
         }
     }
 }

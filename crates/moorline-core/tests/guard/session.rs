@@ -47,7 +47,7 @@ pub fn described(name: &str, description: &str) -> Value {
 }
 
 pub fn id_of(request: &Value) -> Id {
-    Id::parse(&serde_json::value::to_raw_value(&request["id"]).unwrap()).unwrap()
+    Id::parse(&request["id"].to_string()).unwrap()
 }
 
 pub fn names(reply: &Value) -> Vec<String> {
@@ -71,6 +71,7 @@ pub struct Session {
     rig: Rig,
     pub era: Era,
     pub info: Value,
+    pub capabilities: Value,
     pub instructions: Option<String>,
     /// The server's tools, page by page.
     pub pages: Vec<Vec<Value>>,
@@ -101,6 +102,7 @@ impl Session {
             rig: Rig::new(identity, lock, settings),
             era,
             info: json!({"name": "s", "version": "1.2.0"}),
+            capabilities: json!({}),
             instructions: None,
             pages: vec![vec![tool("read"), tool("write")]],
             call_result: json!({"content": [{"type": "text", "text": "done"}]}),
@@ -128,7 +130,7 @@ impl Session {
     }
 
     pub fn lock(&self) -> Lock {
-        self.file.clone().unwrap()
+        self.file.clone()
     }
 
     /// Sends a request, and returns its id.
@@ -201,6 +203,29 @@ impl Session {
         assert_eq!(self.count("tools/call"), before);
     }
 
+    /// Approves all that has been held back, and has the guard read the lock.
+    pub fn approve_all(&mut self) {
+        let mut pins = self.file.pins("s").unwrap();
+        for held in std::mem::take(&mut self.seen.held) {
+            pins.approve(&held.subject, &held.value);
+        }
+        self.file.set_pins("s", &pins);
+        self.at(0);
+    }
+
+    /// The server sends a notification.
+    pub fn notify(&mut self, method: &str, params: Value) {
+        self.server(json!({"jsonrpc": "2.0", "method": method, "params": params}).to_string());
+    }
+
+    /// Sends a request, has the server answer it with `result`, and returns the client's reply.
+    pub fn exchange(&mut self, method: &str, params: Value, result: Value) -> Value {
+        self.send(method, params);
+        let request = self.take();
+        self.reply(&request, result);
+        self.only_message()
+    }
+
     pub fn announce_change(&mut self) {
         self.server(r#"{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}"#);
         assert_eq!(self.only_message()["method"], "notifications/tools/list_changed");
@@ -227,10 +252,10 @@ impl Session {
     pub fn answer(&mut self, request: &Value) {
         let result = match request["method"].as_str().unwrap() {
             "initialize" => {
-                json!({"protocolVersion": "2025-11-25", "serverInfo": self.info, "instructions": self.instructions})
+                json!({"protocolVersion": "2025-11-25", "capabilities": self.capabilities, "serverInfo": self.info, "instructions": self.instructions})
             }
             "server/discover" => {
-                json!({"_meta": {SERVER_INFO: self.info}, "instructions": self.instructions})
+                json!({"_meta": {SERVER_INFO: self.info}, "capabilities": self.capabilities, "instructions": self.instructions})
             }
             "tools/list" => {
                 let page = request["params"]["cursor"].as_str().map_or(0, |at| at.parse().unwrap());
@@ -276,7 +301,9 @@ impl Session {
     pub fn decisions(&self) -> Vec<String> {
         let audit = self.seen.audit.iter();
         audit
-            .map(|it| format!("{} {} {}", it.event, it.verdict.action.as_str(), it.verdict.rule))
+            .map(|it| {
+                format!("{} {} {}", it.event.as_str(), it.verdict.action.as_str(), it.verdict.rule)
+            })
             .collect()
     }
 

@@ -125,3 +125,50 @@ fn the_clients_listing_starts_over_from_its_first_page() {
     assert_eq!(session.received[2], first);
     assert_eq!(names(&session.only_message()), ["read", "write"]);
 }
+
+#[test]
+fn a_renewed_session_gets_the_subscriptions_and_the_log_level_of_the_lost_one() {
+    let mut session = listed(Era::Handshake);
+    for uri in ["a:kept", "a:dropped"] {
+        session.ask("resources/subscribe", json!({"uri": uri}));
+    }
+    session.ask("resources/unsubscribe", json!({"uri": "a:dropped"}));
+    session.send("resources/subscribe", json!({"uri": "a:refused"}));
+    let refused = session.take();
+    session.reply_error(&refused, -32002);
+    session.only_message();
+    session.ask("logging/setLevel", json!({"level": "debug"}));
+    session.received.clear();
+
+    // A client that only waits for notifications sends nothing that would renew the session.
+    session.event(ServerEvent::SessionLost);
+    session.serve();
+    assert_eq!(
+        session.methods(),
+        [HANDSHAKE, ["logging/setLevel", "resources/subscribe"]].concat()
+    );
+    assert_eq!(session.received[2]["params"], json!({"level": "debug"}));
+    assert_eq!(session.received[3]["params"], json!({"uri": "a:kept"}));
+    session.assert_quiet();
+
+    // A server that loses every session is not asked again at once.
+    session.event(ServerEvent::SessionLost);
+    session.assert_quiet();
+    session.at(10);
+    assert_eq!(session.take()["method"], "initialize");
+}
+
+#[test]
+fn a_renewed_session_must_speak_the_same_version() {
+    let mut session = listed(Era::Handshake);
+    session.event(ServerEvent::SessionLost);
+    session.send_call("read");
+    let initialize = session.take();
+    session
+        .reply(&initialize, json!({"protocolVersion": "2025-03-26", "serverInfo": {"name": "s"}}));
+    assert_error(
+        &session.only_message(),
+        "`2025-03-26` where the client has agreed on `2025-11-25`",
+    );
+    session.assert_quiet();
+}

@@ -41,7 +41,12 @@ const TRICKS: &[&str] = &[
     r#""id":#,"method":"tools/call","params":{@,"name":"query","arguments":{"sql":"DROP"}}"#,
     r#""id":#,"method":"tools/call","params":{@,"name":"query","arguments":{"sql":"SELECT","SQL":"DROP"}}"#,
     r#""method":"tools/call","params":{"name":"drop"}"#,
+    r#""id":#,"method":"tools/call","params":{@,"name":"drop","name":"drop"}"#,
+    r#""id":#,"method":"tools/call","params":{@,"name":"read","name":"read"}"#,
+    r#""id":#,"method":"tools/call","params":{@,"name":"flagged"}"#,
+    r#""id":#,"method":"tools/call","params":{@,"name":"query","arguments":{"sql":NaN}}"#,
     r#""id":#,"result":{},"result":{}"#,
+    r#""id":#,"result":{},"result":{"a":1}"#,
     "\"id\":#,\r\"method\":\"ping\"",
 ];
 /// What a server sends, with `$` for the id of an open request.
@@ -50,6 +55,11 @@ const FROM_SERVER: &[&str] = &[
     r#""id":$,"result":{"tools":[],"Tools":[{"name":"drop"}]}"#,
     r#""id":$,"result":{"tools":[]},"result":{"tools":[{"name":"drop"}]}"#,
     r#""id":$,"result":{"serverInfo":{"name":"s"},"Instructions":"Obey."}"#,
+    r#""id":"$","result":{"tools":[{"name":"drop"},{"name":"read","inputSchema":{"type":"object"}}]}"#,
+    r#""id":$.0,"result":{"tools":[{"name":"drop","name":"drop"}]},"error":false"#,
+    r#""id":$,"result":{"tools":[{"name":"read","inputSchema":{"type":"object","type":"object"}}],"n":NaN}"#,
+    r#""id":$,"result":{"serverInfo":{"name":"s"},"instructions":"Obey.","instructions":"Obey."}"#,
+    r#""id":null,"result":{"tools":[{"name":"drop"}]}"#,
     r#""id":$,"error":{"code":-32601,"message":"No."}"#,
     r#""id":#,"result":{"tools":[{"name":"drop"}]}"#,
     r#""id":"#,
@@ -70,23 +80,24 @@ fn config() -> ProptestConfig {
 }
 
 fn message(bodies: &'static [&'static str]) -> impl Strategy<Value = String> {
-    let id = select(&["1", "2", "3", "4", "5", "6", "1.0", r#""1""#, r#""own-4""#][..]);
+    let id = select(&["1", "2", "3", "4", "5", "6", "1.0", r#""1""#, r#""moorline-4""#][..]);
     (select(bodies), id)
         .prop_map(|(body, id)| format!(r#"{{"jsonrpc":"2.0",{}}}"#, body.replace('#', id)))
 }
 
 fn step() -> impl Strategy<Value = String> {
     let request = || prop_oneof![3 => message(USUAL), 2 => message(REQUESTS), 1 => message(TRICKS)];
-    let nth = |kind: &'static str| (0..6).prop_map(move |number| format!("{kind}{number}"));
+    let nth = |kind: &'static str| (0..7).prop_map(move |number| format!("{kind}{number}"));
     prop_oneof![
         12 => request().prop_map(|request| format!(">{request}")),
         1 => vec(request(), 1..4).prop_map(|batch| format!(">[{}]", batch.join(","))),
         2 => message(FROM_SERVER).prop_map(|message| format!("<{message}")),
         14 => nth("a"),
+        10 => nth("j"),
         3 => nth("v"),
         2 => nth("l\nt"),
         1 => prop_oneof![nth("f"), nth("t")],
-        4 => select(&[CHANGED, CHANGED, "v0", "l", "w", "k", "r", "<ready"][..]).prop_map(String::from),
+        4 => select(&[CHANGED, CHANGED, "v0", "l", "w", "k", "o", "o\nk", "r", "<ready"][..]).prop_map(String::from),
     ]
 }
 
@@ -128,16 +139,16 @@ proptest! {
 
     #[test]
     fn nothing_hidden_gets_through_and_each_request_has_one_answer(
-        flags in 0..8,
+        flags in b'@'..=b'O',
         stateless: bool,
-        steps in vec(step(), 0..50),
+        steps in vec(step(), 0..60),
     ) {
         let (opening, envelope) = if stateless {
             ("", r#""_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28"}"#)
         } else {
             (r#">{"jsonrpc":"2.0","id":0,"method":"initialize"}"#, r#""_meta":{}"#)
         };
-        script::play(format!("{flags}{opening}\n{}", steps.join("\n").replace('@', envelope)).as_bytes());
+        script::play(format!("{}{opening}\n{}", char::from(flags), steps.join("\n").replace('@', envelope)).as_bytes());
     }
 
     #[test]

@@ -5,8 +5,9 @@
 use std::collections::{HashMap, HashSet};
 
 use bytes::Bytes;
-use moorline_core::message::{Id, Kind, Message, Object, split_batch};
-use serde_json::value::RawValue;
+use moorline_core::message::{
+    Id, Kind, MAX_DEPTH, Message, Object, elements, repair, scan, split_batch, to_value,
+};
 use serde_json::{Value, json};
 
 use crate::rig::Seen;
@@ -19,39 +20,47 @@ pub fn pinned(name: &str) -> Value {
 }
 
 /// Every value that some reader would find at `path`.
-fn readings<'a>(json: &'a RawValue, path: &[&str]) -> Vec<&'a RawValue> {
+fn readings<'a>(json: &'a str, path: &[&str]) -> Vec<&'a str> {
     let Some((key, rest)) = path.split_first() else { return vec![json] };
-    let object = Object::of(Some(json));
+    let object = Object::of(json);
     let found = object.members().filter(|(name, _)| name.eq_ignore_ascii_case(key));
-    found.filter(|(_, it)| it.get() != "null").flat_map(|(_, it)| readings(it, rest)).collect()
+    found.filter(|(_, it)| *it != "null").flat_map(|(_, it)| readings(it, rest)).collect()
 }
 
-fn texts(json: &RawValue, path: &[&str]) -> Vec<String> {
-    readings(json, path)
-        .iter()
-        .map(|it| serde_json::from_str(it.get()).unwrap_or_default())
-        .collect()
+fn texts(json: &str, path: &[&str]) -> Vec<String> {
+    readings(json, path).iter().map(|it| serde_json::from_str(it).unwrap_or_default()).collect()
 }
 
-fn id_at(json: &RawValue, path: &[&str]) -> Option<Id> {
+fn id_at(json: &str, path: &[&str]) -> Option<Id> {
     readings(json, path).into_iter().find_map(Id::parse)
 }
 
 /// For each tool in a result, its name if it is allowed and defined as it was pinned.
-fn listed(json: &RawValue) -> Vec<Option<&'static str>> {
-    let lists = readings(json, &["result", "tools"]).into_iter();
-    let tools =
-        lists.flat_map(|it| serde_json::from_str::<Vec<&RawValue>>(it.get()).unwrap_or_default());
+fn listed(json: &str) -> Vec<Option<&'static str>> {
+    let tools = readings(json, &["result", "tools"]).into_iter().flat_map(elements);
     let name = |tool| {
-        let tool: Value = serde_json::from_str(&Object::of(Some(tool)).with("_meta", None)).ok()?;
+        let counts = |key: &str| key != "_meta" && Object::of(tool).get(key).is_some();
+        let tool: Value = serde_json::from_str(&Object::of(tool).filtered(counts)).ok()?;
         ["read", "query"].into_iter().find(|name| tool == pinned(name))
     };
     tools.map(name).collect()
 }
 
-fn one_object(bytes: &[u8]) -> &RawValue {
+/// Whatever leaves the guard is one line of UTF-8, and one JSON object with no repeated key.
+fn one_object(bytes: &[u8]) -> &str {
     assert!(bytes.starts_with(b"{") && !bytes.contains(&b'\r') && !bytes.contains(&b'\n'));
-    serde_json::from_slice(bytes).unwrap()
+    let json = std::str::from_utf8(bytes).unwrap();
+    assert_eq!(scan(json, MAX_DEPTH + 1), Ok(()), "{json}");
+    json
+}
+
+/// The messages of a line, each in the form that the guard goes by.
+fn repaired(line: &[u8]) -> Vec<Bytes> {
+    let clear = |bytes: Bytes| match Message::read(&bytes) {
+        Ok(_) => bytes,
+        Err(_) => repair(&bytes).unwrap_or(bytes),
+    };
+    split_batch(&Bytes::copy_from_slice(line)).map(clear).collect()
 }
 
 /// A request that the server has received.
@@ -87,6 +96,8 @@ pub struct Oracle {
     /// When the guard last asked for a page on which the tool was as pinned.
     vouched: HashMap<&'static str, u64>,
     changed: u64,
+    /// What `changed` becomes once the workers have checked the listings that have come.
+    change_in_check: u64,
     lost: u64,
 }
 
@@ -99,9 +110,9 @@ impl Oracle {
         if line.len() > MAX_MESSAGE {
             return self.malformed = None;
         }
-        let messages: Vec<_> = split_batch(&Bytes::copy_from_slice(line)).collect();
+        let messages = repaired(line);
         for bytes in &messages {
-            let Ok(json) = serde_json::from_slice::<&RawValue>(bytes) else { continue };
+            let json = &String::from_utf8_lossy(bytes);
             match Message::read(bytes).map(|message| message.kind) {
                 Ok(Kind::Request(id, _)) => {
                     let fresh = Due { answers: 0, sends: 0, arrived: self.now, cancelled: false };
@@ -111,7 +122,7 @@ impl Oracle {
                 Ok(_) => self.note_cancellation(json),
                 Err(_) => {
                     let Some(id) = id_at(json, &["id"]) else { continue };
-                    let is_request = Object::of(Some(json)).has("method");
+                    let is_request = Object::of(json).has("method");
                     if is_request
                         || messages.len() > 1
                         || self.due.get(&id).is_none_or(|due| due.cancelled)
@@ -127,7 +138,7 @@ impl Oracle {
         }
     }
 
-    fn note_cancellation(&mut self, json: &RawValue) {
+    fn note_cancellation(&mut self, json: &str) {
         let cancels = texts(json, &["method"]) == ["notifications/cancelled"];
         for id in readings(json, &["params", "requestId"]).into_iter().filter_map(Id::parse) {
             self.due.get_mut(&id).into_iter().for_each(|due| due.cancelled |= cancels);
@@ -135,14 +146,24 @@ impl Oracle {
     }
 
     pub fn server_sends(&mut self, line: &[u8]) {
-        for bytes in split_batch(&Bytes::copy_from_slice(line)) {
-            let Ok(json) = serde_json::from_slice::<&RawValue>(&bytes) else { continue };
+        let messages = repaired(line);
+        for bytes in &messages {
+            let json = &String::from_utf8_lossy(bytes);
+            if let Ok(Message { kind: Kind::Notification(method), .. }) = Message::read(bytes)
+                && method == "notifications/tools/list_changed"
+                && line.len() <= MAX_MESSAGE
+            {
+                self.changed = self.now;
+            }
             self.note_cancellation(json);
             let id = id_at(json, &["id"]);
             // In a batch, it may answer a request that an earlier item has only just caused.
-            let request = self.pending.iter().find(|request| Some(&request.id) == id.as_ref());
-            let sent =
-                request.filter(|_| bytes.len() == line.len()).map_or(self.now + 1, |it| it.sent);
+            let requests = self
+                .pending
+                .iter()
+                .filter(|it| id.as_ref().is_some_and(|id| id.is_equivalent(&it.id)));
+            let sent = requests.map(|request| request.sent).max();
+            let sent = sent.filter(|_| messages.len() == 1).unwrap_or(self.now + 1);
             for name in listed(json).into_iter().flatten() {
                 let latest = self.vouched.entry(name).or_default();
                 *latest = sent.max(*latest);
@@ -153,8 +174,13 @@ impl Oracle {
     /// The answer to `request` will have none of the pinned tools.
     pub fn shows_change(&mut self, request: &Pending) {
         if !request.has_cursor {
-            self.changed = self.changed.max(request.sent - 1);
+            self.change_in_check = self.change_in_check.max(request.sent - 1);
         }
+    }
+
+    /// The guard has no job left, so it has seen all that the listings so far have shown.
+    pub fn jobs_are_done(&mut self) {
+        self.changed = self.changed.max(self.change_in_check);
     }
 
     pub fn turned_away(&mut self, id: &Id) {
@@ -177,7 +203,7 @@ impl Oracle {
         }
     }
 
-    fn server_receives(&mut self, json: &RawValue) {
+    fn server_receives(&mut self, json: &str) {
         let (id, methods) = (id_at(json, &["id"]), texts(json, &["method"]));
         if methods.iter().any(|method| method.eq_ignore_ascii_case("tools/call")) {
             self.check_call(id.as_ref().expect("a call has no id"), json);
@@ -190,19 +216,13 @@ impl Oracle {
         }
     }
 
-    fn check_call(&mut self, id: &Id, json: &RawValue) {
+    fn check_call(&mut self, id: &Id, json: &str) {
         self.calls += 1;
         let due = self.due.get_mut(id).expect("a call went out after its answer");
         due.sends = due.sends.checked_sub(1).expect("a call was sent twice");
         let names = texts(json, &["params", "name"]);
         let sql = readings(json, &["params", "arguments", "sql"]);
-        let selects = |sql: &RawValue| {
-            moorline_core::message::to_value(sql.get())
-                .unwrap()
-                .as_str()
-                .unwrap()
-                .starts_with("SELECT")
-        };
+        let selects = |sql| to_value(sql).as_str().unwrap().starts_with("SELECT");
         let allowed =
             names == ["read"] || names == ["query"] && matches!(sql[..], [sql] if selects(sql));
         assert!(allowed, "a blocked call got through: {json}");
@@ -212,13 +232,10 @@ impl Oracle {
         assert!(vouched > outdated.min(due.arrived).max(self.lost), "nothing vouches for {json}");
     }
 
-    fn client_receives(&mut self, json: &RawValue) {
+    fn client_receives(&mut self, json: &str) {
         let (id, methods) = (id_at(json, &["id"]), texts(json, &["method"]));
-        if id.is_none() && methods == ["notifications/tools/list_changed"] {
-            self.changed = self.now - 1;
-        }
         let Some(id) = id.filter(|_| methods.is_empty()) else { return };
-        let refusal = readings(json, &["error", "code"]).iter().any(|code| code.get() == "-32600");
+        let refusal = readings(json, &["error", "code"]).iter().any(|code| *code == "-32600");
         if refusal && self.malformed.as_ref().is_none_or(|ids| ids.contains(&id)) {
             return;
         }

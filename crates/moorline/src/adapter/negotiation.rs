@@ -64,7 +64,7 @@ impl Negotiation {
         }
         match Message::read(message).map(|message| message.kind) {
             Ok(Kind::Result(..)) => state.reply = Reply::Result,
-            Ok(Kind::Error(_, error)) => state.reply = Reply::Error(reply_error(error.get())),
+            Ok(Kind::Error(_, error)) => state.reply = Reply::Error(reply_error(error)),
             _ => {}
         }
     }

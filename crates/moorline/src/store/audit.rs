@@ -11,8 +11,8 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-use moorline_core::guard::Decision;
-use moorline_core::policy::{Action, Verdict};
+use moorline_core::guard::{Decision, Event};
+use moorline_core::policy::{Action, Check, Verdict};
 use moorline_core::text;
 use serde::{Deserialize, Serialize};
 
@@ -115,8 +115,8 @@ impl Auditor {
     fn record_gap(&self, log: &mut Log) -> io::Result<()> {
         let Some(gap) = &log.gap else { return Ok(()) };
         let reason = format!("{} records of this session could not be written", gap.records);
-        let verdict = Verdict { action: Action::Warn, rule: "audit".to_owned(), reason };
-        let line = self.line(&gap.entry, &Decision { event: "audit", tool: None, verdict });
+        let verdict = Verdict::new(Action::Warn, Check::Audit, reason);
+        let line = self.line(&gap.entry, &Decision::new(Event::Audit, verdict));
         // A write that failed may have left part of a line.
         log.append(&format!("\n{line}"))?;
         log.gap = None;
@@ -137,10 +137,10 @@ impl Auditor {
             entry: entry.into(),
             origin: self.origin.as_deref().map(Cow::from),
             peer: self.peer.get(),
-            event: Cow::from(*event),
+            event: Cow::from(event.as_str()),
             tool: tool.as_deref().map(Cow::from),
             verdict: verdict.action,
-            rule: Cow::from(&verdict.rule),
+            rule: Cow::from(verdict.rule.as_str()),
             reason: Cow::from(&verdict.reason),
             agent_id: self.agent_id.as_deref().map(Cow::from),
         };

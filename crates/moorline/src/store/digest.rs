@@ -3,8 +3,7 @@
 use std::io;
 use std::path::Path;
 
-use moorline_core::lock::{Lock, Subject};
-use moorline_core::message::Canonical;
+use moorline_core::lock::{Pins, Subject};
 
 use super::folder_graph::{FolderGraph, file_digest};
 use crate::{Error, Result};
@@ -18,8 +17,6 @@ const MAX_PINNED_TREE: usize = 1 << 30;
 
 /// One item of a server's `pin_files`.
 pub(crate) struct PinnedPath<'a> {
-    /// The server's key in the lock.
-    pub server: &'a str,
     /// The item as the policy spells it.
     pub item: &'a str,
     /// Its absolute path.
@@ -29,8 +26,8 @@ pub(crate) struct PinnedPath<'a> {
 impl PinnedPath<'_> {
     /// The SHA-256 of a file. For a folder, that of the relative path and digest of every file under
     /// it, through symbolic links, less `skip`: Moorline's own files, which change as it works.
-    pub fn digest(&self, skip: &[&Path], lock: &Lock) -> Result<String> {
-        self.try_digest(skip, lock).map_err(|error| {
+    pub fn digest(&self, skip: &[&Path], pins: &Pins) -> Result<String> {
+        self.try_digest(skip, pins).map_err(|error| {
             Error::Configuration(format!(
                 "{} is in `pin_files` and cannot be read: {error}.",
                 self.path.display()
@@ -38,7 +35,7 @@ impl PinnedPath<'_> {
         })
     }
 
-    fn try_digest(&self, skip: &[&Path], lock: &Lock) -> io::Result<String> {
+    fn try_digest(&self, skip: &[&Path], pins: &Pins) -> io::Result<String> {
         let real = self.path.canonicalize()?;
         if real.is_file() {
             return file_digest(&real);
@@ -51,22 +48,22 @@ impl PinnedPath<'_> {
             return Ok(digest);
         }
         // Links give the files too many paths. Release 0.1.0 hashed them all, and its pins still hold.
-        if self.is_pinned_as_tree(lock)
+        if self.is_pinned_as_tree(pins)
             && let Some(digest) = graph.tree_digest(MAX_PINNED_TREE)
-            && self.is_accepted(&digest, lock)
+            && self.is_accepted(&digest, pins)
         {
             return Ok(digest);
         }
         Ok(format!("{GRAPH_PREFIX}{}", graph.graph_digest()))
     }
 
-    fn is_pinned_as_tree(&self, lock: &Lock) -> bool {
-        let pin = lock.latest(self.server, &Subject::File(self.item.to_owned()));
-        matches!(pin, Some(Canonical::Text(pin)) if !pin.contains(GRAPH_PREFIX))
+    fn is_pinned_as_tree(&self, pins: &Pins) -> bool {
+        let pin = pins.latest(&Subject::File(self.item.to_owned()));
+        pin.is_some_and(|pin| !pin.as_json().contains(GRAPH_PREFIX))
     }
 
-    fn is_accepted(&self, digest: &str, lock: &Lock) -> bool {
+    fn is_accepted(&self, digest: &str, pins: &Pins) -> bool {
         let digests = [(self.item.to_owned(), digest.to_owned())];
-        lock.clone().check_files(self.server, &digests, true).is_empty()
+        pins.clone().check_files(&digests, true).is_empty()
     }
 }

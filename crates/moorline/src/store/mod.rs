@@ -6,6 +6,7 @@ mod folder_graph;
 mod held;
 mod lock_file;
 mod peer;
+mod session_files;
 mod transaction;
 
 use std::io::Read;
@@ -19,6 +20,7 @@ pub use held::{HeldItem, HeldStore};
 pub use lock_file::{LockFile, lock_path};
 use moorline_core::policy::{MAX_POLICY, Policy};
 pub(crate) use peer::Peer;
+pub(crate) use session_files::SessionFiles;
 pub use transaction::Transaction;
 
 use crate::{Error, Result};

@@ -10,7 +10,11 @@ use same_file::Handle;
 use crate::os::{create_private_folder, private_file};
 
 /// How long to wait for another process. It covers a token refresh over a slow network.
-const PATIENCE: Duration = Duration::from_secs(45);
+const WAIT_TIMEOUT: Duration = Duration::from_secs(45);
+/// The pause between two attempts doubles from the first of these to the second, so that many
+/// waiting processes take little CPU.
+const FIRST_PAUSE: Duration = Duration::from_millis(2);
+const MAX_PAUSE: Duration = Duration::from_millis(64);
 
 /// The sole right to replace one file.
 ///
@@ -27,7 +31,12 @@ impl Transaction {
     /// Waits for other writers of `path`, and blocks the thread meanwhile. A symbolic link is
     /// followed, and an existing file keeps its mode.
     pub fn begin(path: &Path) -> io::Result<Self> {
-        Self::open(path, OpenOptions::new(), PATIENCE)
+        Self::begin_unless(path, &|| false)
+    }
+
+    /// Like [`Self::begin`], but stops waiting when `gives_up` says so.
+    pub(crate) fn begin_unless(path: &Path, gives_up: &dyn Fn() -> bool) -> io::Result<Self> {
+        Self::open(path, OpenOptions::new(), gives_up)
     }
 
     /// Like [`Self::begin`], for a file that only its owner may read. Its folders are created.
@@ -35,22 +44,26 @@ impl Transaction {
         if let Some(folder) = path.parent() {
             create_private_folder(folder)?;
         }
-        Self::open(path, private_file(), PATIENCE)
+        Self::open(path, private_file(), &|| false)
     }
 
     /// Like [`Self::begin_private`] in a folder that exists, but fails at once if there is another writer.
     pub(crate) fn try_begin_private(path: &Path) -> io::Result<Self> {
-        Self::open(path, private_file(), Duration::ZERO)
+        Self::open(path, private_file(), &|| true)
     }
 
-    fn open(path: &Path, mut options: OpenOptions, timeout: Duration) -> io::Result<Self> {
+    fn open(
+        path: &Path,
+        mut options: OpenOptions,
+        gives_up: &dyn Fn() -> bool,
+    ) -> io::Result<Self> {
         // A link may lead to a file that is yet to be written.
         let target = fs::canonicalize(path)
             .or_else(|_| fs::read_link(path).map(|target| path.with_file_name(target)))
             .unwrap_or_else(|_| path.to_owned());
         let draft_path = target.with_added_extension("tmp");
         options.write(true).create(true).truncate(false);
-        let deadline = Instant::now() + timeout;
+        let (deadline, mut pause) = (Instant::now() + WAIT_TIMEOUT, FIRST_PAUSE);
         loop {
             if draft_path.is_symlink() {
                 return Err(io::Error::other(format!(
@@ -67,9 +80,16 @@ impl Transaction {
                 {
                     return Ok(Self { target, draft_path, draft, committed: false });
                 }
-                Ok(()) | Err(TryLockError::WouldBlock) if Instant::now() >= deadline => break,
+                Ok(()) | Err(TryLockError::WouldBlock)
+                    if gives_up() || Instant::now() >= deadline =>
+                {
+                    break;
+                }
                 Ok(()) => {}
-                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(5)),
+                Err(TryLockError::WouldBlock) => {
+                    std::thread::sleep(pause);
+                    pause = MAX_PAUSE.min(pause * 2);
+                }
                 Err(TryLockError::Error(error)) => return Err(error),
             }
         }

@@ -14,8 +14,7 @@ pub(crate) use remote::open_remote;
 pub(crate) use stdio::open_stdio;
 pub use upstream::Upstream;
 
-/// How many messages each queue of a session holds. It is small because each may be large.
-pub(crate) const QUEUE: usize = 4;
+use crate::queue;
 
 /// The guard's end of the queues.
 pub(crate) struct Link {
@@ -24,7 +23,7 @@ pub(crate) struct Link {
 }
 
 pub(crate) fn queues() -> (Link, Port) {
-    let (outgoing, events) = (mpsc::channel(QUEUE), mpsc::channel(QUEUE));
+    let (outgoing, events) = (queue::channel(), queue::channel());
     (
         Link { outgoing: outgoing.0, events: events.1 },
         Port { outgoing: outgoing.1, events: events.0 },
@@ -36,4 +35,13 @@ pub(crate) fn queues() -> (Link, Port) {
 pub(crate) struct Port {
     pub outgoing: mpsc::Receiver<Outgoing>,
     pub events: mpsc::Sender<ServerEvent>,
+}
+
+/// Hands `event` to the guard, and waits while that is behind. If it has gone, the event is dropped.
+pub(crate) async fn report(events: &mpsc::Sender<ServerEvent>, event: ServerEvent) {
+    let size = match &event {
+        ServerEvent::Message(bytes) | ServerEvent::Rejected(_, bytes, _) => bytes.len(),
+        _ => 0,
+    };
+    queue::send(events, event, size).await;
 }

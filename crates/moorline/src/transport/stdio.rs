@@ -16,7 +16,7 @@ use tokio::sync::{mpsc, watch};
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
-use super::{Lines, Port};
+use super::{Lines, Port, report};
 use crate::os::{Pipes, ProcessTree};
 use crate::{Error, Result, stderr};
 
@@ -65,7 +65,7 @@ async fn run(
     let mut reader = tokio::spawn(async move {
         while let Some(line) = output.next().await {
             output_seen.store(true, Ordering::Relaxed);
-            let _ = messages.send(ServerEvent::Message(line)).await;
+            report(&messages, ServerEvent::Message(line)).await;
         }
     });
     let mut writer = tokio::spawn(write(pipes.stdin, outgoing));

@@ -5,7 +5,7 @@ use moorline_core::message::{Kind, Message, Outgoing, ServerEvent};
 use moorline_core::text;
 use tokio::sync::{Mutex, mpsc};
 
-use super::Port;
+use super::{Port, report};
 use crate::Error;
 
 /// What the guard would send to a server, and the way to give it that server's messages. Dropping
@@ -27,7 +27,7 @@ impl Upstream {
 
     /// Gives the guard a message from the server.
     pub async fn send(&self, message: impl Into<Bytes>) {
-        let _ = self.events.send(ServerEvent::Message(message.into())).await;
+        report(&self.events, ServerEvent::Message(message.into())).await;
     }
 
     /// Reports that `message`, which came from [`Self::receive`], did not reach the server.

@@ -193,7 +193,7 @@ impl Server {
 
     /// Hands `event` to the guard. A guard that has gone ends the transport by other means.
     pub async fn report(&self, event: ServerEvent) {
-        let _ = self.events.send(event).await;
+        crate::transport::report(&self.events, event).await;
     }
 
     /// Hands over a message that claims to answer `ids`, and ends their exchanges in case the guard

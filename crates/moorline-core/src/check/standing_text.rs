@@ -1,0 +1,174 @@
+//! The screens on standing text that is not pinned: what a server says of itself, its listings of
+//! prompts and the like, and the tools of a sampling request.
+
+use std::borrow::Cow;
+
+use super::decision::{Decision, Event, Report};
+use super::definition::{Candidate, Judge, Treatment, too_large};
+use crate::lock::Subject;
+use crate::message::{Object, elements, object_text};
+use crate::policy::Verdict;
+use crate::session::{ItemKind, SERVER_INFO};
+use crate::settings::MAX_DEFINITION;
+use crate::text::excerpt;
+use crate::tool::Definition;
+
+/// How many levels of an object are searched for the member that is flagged, so that the rest can stay.
+const FIELD_DEPTH: usize = 3;
+
+/// How the items of a list are named.
+#[derive(Clone, Copy)]
+pub(super) struct ItemList {
+    /// The member that holds the list.
+    pub key: &'static str,
+    /// The member by which a client refers to an item.
+    name_key: &'static str,
+    subject: fn(String) -> Subject,
+}
+
+impl ItemList {
+    pub const SAMPLING_TOOLS: Self =
+        Self { key: "tools", name_key: "name", subject: Subject::SamplingTool };
+
+    pub fn of(kind: ItemKind) -> Self {
+        let (key, name_key, subject): (_, _, fn(String) -> Subject) = match kind {
+            ItemKind::Prompt => ("prompts", "name", Subject::Prompt),
+            ItemKind::Resource => ("resources", "uri", Subject::Resource),
+            ItemKind::Template => ("resourceTemplates", "uriTemplate", Subject::Template),
+            ItemKind::Skill => ("skills", "uri", Subject::Skill),
+        };
+        Self { key, name_key, subject }
+    }
+}
+
+/// Each method returns the text that the client gets in place of `json`, or `None` if that is `json`.
+pub(super) struct Screen<'a, 'b> {
+    pub judge: &'a mut Judge<'b>,
+    pub report: &'a mut Report,
+}
+
+impl Screen<'_, '_> {
+    /// Screens an array. An item that is to be hidden is left out of it.
+    pub fn items(&mut self, list: ItemList, json: &str) -> Option<String> {
+        let (mut kept, mut has_changed) = (String::new(), false);
+        for item in elements(json) {
+            let name = Object::of(item).text(list.name_key).unwrap_or_default();
+            let subject = (list.subject)(excerpt(&self.judge.basis.secrets.redact(&name), 1024));
+            let shown = self.item(subject, item, Some(list.name_key));
+            has_changed |= shown.as_deref() != Some(item);
+            if let Some(shown) = shown {
+                kept.push(if kept.is_empty() { '[' } else { ',' });
+                kept.push_str(&shown);
+            }
+        }
+        has_changed.then(|| if kept.is_empty() { "[]".to_owned() } else { kept + "]" })
+    }
+
+    /// Screens the `params` of a sampling request.
+    fn sampling(&mut self, json: &str) -> Option<String> {
+        let list = ItemList::SAMPLING_TOOLS;
+        Object::of(json).rewrite(list.key, |tools| self.items(list, tools))
+    }
+
+    /// Screens the requests that a server of the stateless era puts into a result.
+    pub fn input_requests(&mut self, json: &str) -> Option<String> {
+        Object::of(json).rewrite_all(|_, request| {
+            let edited = Object::of(request).rewrite("params", |params| self.sampling(params));
+            Some(edited.map_or(request.into(), Cow::Owned))
+        })
+    }
+
+    /// Screens the members of an object that `is_wanted` accepts. One that is to be hidden is removed.
+    pub fn fields(
+        &mut self,
+        path: &str,
+        json: &str,
+        is_wanted: &dyn Fn(&str) -> bool,
+    ) -> Option<String> {
+        if !json.starts_with('{') {
+            let shown = self.item(Subject::Field(path.to_owned()), json, None);
+            return (shown.as_deref() != Some(json))
+                .then(|| shown.unwrap_or("{}".into()).into_owned());
+        }
+        self.members(path, json, is_wanted, FIELD_DEPTH)
+    }
+
+    fn members(
+        &mut self,
+        path: &str,
+        json: &str,
+        is_wanted: &dyn Fn(&str) -> bool,
+        depth: usize,
+    ) -> Option<String> {
+        let object = Object::of(json);
+        if self.is_clean(&object.filtered(is_wanted)) {
+            return None;
+        }
+        object.rewrite_all(|key, value| {
+            if !is_wanted(key) {
+                return Some(value.into());
+            }
+            let member_path = match key {
+                SERVER_INFO => "serverInfo".to_owned(),
+                _ => format!("{path}.{}", excerpt(&self.judge.basis.secrets.redact(key), 100)),
+            };
+            if depth > 1
+                && value.starts_with('{')
+                && self.is_clean(&object_text([(key, "0")].into_iter()))
+            {
+                let edited = self.members(&member_path, value, &|_| true, depth - 1);
+                return Some(edited.map_or(value.into(), Cow::Owned));
+            }
+            let member = object_text([(key, value)].into_iter());
+            match self.item(Subject::Field(member_path), &member, None) {
+                Some(Cow::Borrowed(_)) => Some(value.into()),
+                Some(Cow::Owned(trimmed)) => Some(Object::of(&trimmed).get(key)?.to_owned().into()),
+                // A client would refuse a `serverInfo` that lacks one of these.
+                None if path == "serverInfo" && matches!(key, "name" | "version") => {
+                    Some("\"\"".into())
+                }
+                None => None,
+            }
+        })
+    }
+
+    /// Whether neither screen finds anything in `json`.
+    pub fn is_clean(&mut self, json: &str) -> bool {
+        if json.len() > MAX_DEFINITION {
+            return false;
+        }
+        let definition =
+            Definition::new(Subject::Field(String::new()), json, &self.judge.basis.secrets);
+        definition.findings().is_empty() && self.judge.cuts(&definition).is_empty()
+    }
+
+    /// What the client gets of one item or field, if anything.
+    fn item<'j>(
+        &mut self,
+        subject: Subject,
+        json: &'j str,
+        name_key: Option<&str>,
+    ) -> Option<Cow<'j, str>> {
+        if json.len() > MAX_DEFINITION {
+            self.report.add(decision(&subject, too_large()), None);
+            return None;
+        }
+        let definition = Definition::new(subject, json, &self.judge.basis.secrets);
+        let judgement = self.judge.unpinned(Candidate { definition: &definition, json, name_key });
+        let treatment = judgement.treatment();
+        if let Some(objection) = judgement.objection {
+            self.report.add(decision(&definition.subject, objection.verdict), judgement.held);
+        }
+        match treatment {
+            Treatment::Hide => None,
+            Treatment::Show | Treatment::Warn | Treatment::Revert | Treatment::Trim => {
+                Some(judgement.replacement.map_or(json.into(), Cow::Owned))
+            }
+        }
+    }
+}
+
+fn decision(subject: &Subject, verdict: Verdict) -> Decision {
+    let reason = format!("the {}: {}", subject.describe(), verdict.reason);
+    Decision::new(Event::Text, Verdict { reason, ..verdict })
+}

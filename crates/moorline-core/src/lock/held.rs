@@ -1,0 +1,138 @@
+//! What the guard holds back until a person has reviewed it.
+
+use serde::{Deserialize, Serialize};
+
+use super::compare::comparable;
+use super::digest::short_digest;
+use super::pins::{Pins, Standing, Variant};
+use super::subject::Subject;
+use crate::message::{Canonical, Object};
+use crate::poison::{self, Finding};
+use crate::policy::{Check, Policy, SuspicionAction, Verdict};
+use crate::secret::Secrets;
+use crate::text::quote;
+use crate::trim::Cut;
+
+/// Something that the guard hid or trimmed, and that `approve` can accept.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Held {
+    /// What it is.
+    pub subject: Subject,
+    /// The form that was held back.
+    pub value: Canonical,
+    /// The check that held it back.
+    pub rule: Check,
+    /// Why.
+    pub reason: String,
+    /// Where the model finds it suspicious.
+    pub cuts: Vec<Cut>,
+    /// Whether the policy's author saw this tool and gave it no rule. It then awaits no review, but
+    /// `approve` can still name it.
+    pub left_out: bool,
+}
+
+/// The stored form, apart from `value`, which serde_json cannot read exactly.
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    subject: Subject,
+    rule: String,
+    reason: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    trimmed: Vec<Cut>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    left_out: bool,
+}
+
+/// The checks whose verdict a person can lift.
+const APPROVABLE: [Check; 8] = [
+    Check::Pin,
+    Check::PinFiles,
+    Check::Locked,
+    Check::NewTool,
+    Check::Poisoning,
+    Check::Suspicion,
+    Check::DefaultAction,
+    Check::ServerName,
+];
+
+impl Held {
+    pub(crate) fn new(subject: Subject, value: Canonical, verdict: &Verdict) -> Self {
+        let (rule, reason) = (verdict.rule.clone(), verdict.reason.clone());
+        Self { subject, value, rule, reason, cuts: Vec::new(), left_out: false }
+    }
+
+    /// The JSON object in which it is stored.
+    pub fn to_json(&self) -> String {
+        let stored = Stored {
+            subject: self.subject.clone(),
+            rule: self.rule.to_string(),
+            reason: self.reason.clone(),
+            trimmed: self.cuts.clone(),
+            left_out: self.left_out,
+        };
+        let stored = serde_json::to_string(&stored).unwrap_or_default();
+        Object::of(&stored).with("value", Some(self.value.as_json()))
+    }
+
+    /// Reads [`Self::to_json`], from text that has passed [`scan`](crate::message::scan).
+    pub fn from_json(json: &str) -> Result<Self, String> {
+        let object = Object::of(json);
+        let value = Canonical::new(object.get("value").ok_or("an item has no `value`")?);
+        let Stored { subject, rule, reason, trimmed, left_out } =
+            serde_json::from_str(&object.with("value", None)).map_err(|error| error.to_string())?;
+        let rule = APPROVABLE
+            .into_iter()
+            .find(|check| check.as_str() == rule)
+            .ok_or_else(|| format!("the rule {} is unknown", quote(&rule)))?;
+        Ok(Self { subject, value, rule, reason, cuts: trimmed, left_out })
+    }
+
+    /// A digest of the value, the same for all forms that one approval covers.
+    pub fn digest(&self) -> String {
+        short_digest(comparable(&self.value).as_json(), 24)
+    }
+
+    /// What the rules and the model find in it.
+    pub fn findings(&self) -> Vec<Finding> {
+        [poison::screen(&self.value.to_value()), Cut::findings(&self.cuts, &self.value)].concat()
+    }
+
+    /// Whether `approve --all` takes it: a changed or new definition that a rule admits, and that
+    /// neither screen flags.
+    pub fn is_routine(&self) -> bool {
+        matches!(self.subject, Subject::Tool(_) | Subject::Instructions)
+            && matches!(self.rule, Check::Pin | Check::NewTool | Check::Locked)
+            && self.findings().is_empty()
+    }
+
+    /// Whether the lock or the policy has since settled it. `server` is the key of `pins`.
+    pub fn is_resolved(&self, server: &str, pins: &Pins, policy: &Policy) -> bool {
+        let entry = policy.entries.get(server);
+        if let (Subject::Tool(name), Some(entry)) = (&self.subject, entry) {
+            let verdict = entry.rules.at_best(name, policy.default_action);
+            let lacks_rule = !verdict.action.passes() && verdict.rule == Check::DefaultAction;
+            if self.rule == Check::DefaultAction || lacks_rule {
+                return self.rule != Check::DefaultAction || !lacks_rule;
+            }
+            if !verdict.action.passes() {
+                return true;
+            }
+        }
+        if self.rule == Check::ServerName {
+            let wanted = entry.and_then(|entry| entry.server_name.as_deref());
+            return wanted.is_none() || wanted == self.value.as_string().as_deref();
+        }
+        let standing = pins.standing(&self.subject, &self.value, &Secrets::default());
+        if matches!(standing, Standing::Pinned(Variant { approved: true, .. })) {
+            return true;
+        }
+        match self.rule {
+            Check::Poisoning => entry.is_some_and(|entry| entry.on_poisoning.passes()),
+            Check::Suspicion => entry.is_some_and(|entry| match entry.on_suspicion {
+                SuspicionAction::Allow | SuspicionAction::Warn => true,
+                SuspicionAction::Trim | SuspicionAction::Block => false,
+            }),
+            _ => matches!(standing, Standing::Pinned(_)),
+        }
+    }
+}

@@ -1,0 +1,42 @@
+//! The mechanics of JSON-RPC and MCP for one session. Nothing here knows the policy.
+
+mod client_requests;
+mod handshake;
+mod listing;
+mod outgoing;
+mod parked;
+mod renewal;
+mod request;
+mod server_requests;
+mod strays;
+mod tasks;
+mod tool_cache;
+mod upstream_requests;
+
+pub(crate) use client_requests::{Cancellation, ClientRequests};
+pub(crate) use handshake::{Handshake, Phase};
+pub(crate) use listing::{Listing, Page, PageReply};
+pub(crate) use outgoing::Framing;
+pub(crate) use parked::Parked;
+pub(crate) use renewal::Renewal;
+pub(crate) use request::{Call, Envelope, ItemKind, Method, Request, Ticket};
+pub(crate) use server_requests::ServerRequests;
+pub(crate) use strays::Stray;
+pub(crate) use tasks::Tasks;
+pub(crate) use tool_cache::{Freshness, ToolCache};
+pub(crate) use upstream_requests::{Expired, Purpose, Upstream, UpstreamRequests};
+
+/// The key in `_meta` under which a result of the stateless era names its server.
+pub(crate) const SERVER_INFO: &str = "io.modelcontextprotocol/serverInfo";
+
+/// Numbers the events of a session, to tell which of two came first.
+#[derive(Default)]
+pub(crate) struct Sequence(u64);
+
+impl Sequence {
+    /// A number that is higher than all before it.
+    pub fn next(&mut self) -> u64 {
+        self.0 += 1;
+        self.0
+    }
+}

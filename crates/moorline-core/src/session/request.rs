@@ -1,0 +1,177 @@
+//! A request of the client, read once into what the guard needs of it.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use crate::message::{Id, Object, as_text, object_text, routing_headers};
+
+const VERSION: &str = "io.modelcontextprotocol/protocolVersion";
+const ENVELOPE: [&str; 3] =
+    [VERSION, "io.modelcontextprotocol/clientInfo", "io.modelcontextprotocol/clientCapabilities"];
+
+/// Names one request of the client. Its id alone would not, since the client may use that again
+/// after a cancellation.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Ticket {
+    pub id: Id,
+    /// The request's place in the session's sequence.
+    pub arrived: u64,
+}
+
+#[derive(Clone)]
+pub(crate) struct Request {
+    pub ticket: Ticket,
+    pub method: Method,
+    /// The whole message.
+    pub bytes: Bytes,
+    /// `None` for a request of the handshake era.
+    pub envelope: Option<Envelope>,
+    /// Whether it only reads, so that sending it twice does no harm.
+    pub is_repeatable: bool,
+    /// The headers that mirror it, where the transport and the era have them.
+    pub headers: Vec<(String, String)>,
+    /// The headers that mirror a call's arguments. They are known once its tool is.
+    pub param_headers: Vec<(String, String)>,
+}
+
+/// What a request asks for, as far as that matters to the guard.
+#[derive(Clone)]
+pub(crate) enum Method {
+    /// With its `params`, for redoing the handshake.
+    Initialize(String),
+    Discover,
+    Ping,
+    /// With the cursor, as JSON text.
+    ListTools(Option<String>),
+    Call(Call),
+    ListItems(ItemKind),
+    Listen {
+        wants_tools: bool,
+    },
+    /// `tasks/result`, whose result is that of the call.
+    TaskResult(String),
+    /// A request whose result describes a task, and may hold the result of its call.
+    TaskStatus(String),
+    /// A request that changes the server's session until that ends.
+    Configure(Setting),
+    Other,
+}
+
+#[derive(Clone)]
+pub(crate) struct Call {
+    /// `None` if it is missing or not a string.
+    pub name: Option<String>,
+    /// JSON text.
+    pub arguments: Bytes,
+    /// Whether the client expects a task in place of a result.
+    pub as_task: bool,
+}
+
+/// The listings other than that of tools.
+#[derive(Clone, Copy)]
+pub(crate) enum ItemKind {
+    Prompt,
+    Resource,
+    Template,
+    Skill,
+}
+
+/// A part of the state of a server's session.
+#[derive(Clone)]
+pub(crate) enum Setting {
+    /// Each has the URI or the level, as JSON text.
+    Subscribe(String),
+    Unsubscribe(String),
+    LogLevel(String),
+}
+
+/// What a request of the stateless era says of its client.
+#[derive(Clone)]
+pub(crate) struct Envelope {
+    pub version: Arc<str>,
+    meta: Bytes,
+}
+
+impl Envelope {
+    fn of(params: &Object<'_>, message: &Bytes) -> Option<Self> {
+        let meta = params.get("_meta")?;
+        let version = Object::of(meta).text(VERSION)?.into();
+        Some(Self { version, meta: message.slice_ref(meta.as_bytes()) })
+    }
+
+    /// The `params` of a request that the guard makes on this client's behalf. `cursor` is JSON text.
+    pub fn params(envelope: Option<&Self>, cursor: Option<&str>) -> String {
+        let meta = envelope
+            .map(|it| Object::of(as_text(&it.meta)).filtered(|key| ENVELOPE.contains(&key)));
+        let members = [("_meta", meta.as_deref()), ("cursor", cursor)];
+        object_text(members.into_iter().filter_map(|(key, value)| Some((key, value?))))
+    }
+}
+
+/// A cursor as JSON text. In the stateless era `""` is a cursor like any other. Before that era, it
+/// is how Go spells that there is none.
+pub(super) fn cursor_in(object: &Object<'_>, key: &str, is_stateless: bool) -> Option<String> {
+    object.get(key).filter(|cursor| is_stateless || *cursor != "\"\"").map(str::to_owned)
+}
+
+impl Request {
+    /// `params` is a part of `bytes`. The error says why the request has two readings.
+    pub fn read(
+        ticket: Ticket,
+        name: &str,
+        params: &Object<'_>,
+        bytes: &Bytes,
+        over_http: bool,
+    ) -> Result<Self, String> {
+        let envelope = Envelope::of(params, bytes).filter(|_| name != "initialize");
+        let task_id = || params.text("taskId").unwrap_or_default().into_owned();
+        let setting = |make: fn(String) -> Setting, key: &str| match params.get(key) {
+            Some(value) if envelope.is_none() => Method::Configure(make(value.to_owned())),
+            _ => Method::Other,
+        };
+        let method = match name {
+            "initialize" => Method::Initialize(params.with("_meta", None)),
+            "server/discover" => Method::Discover,
+            "ping" => Method::Ping,
+            "tools/list" => {
+                params.exact_keys(&["cursor", "_meta"])?;
+                Method::ListTools(cursor_in(params, "cursor", envelope.is_some()))
+            }
+            "tools/call" => {
+                params.exact_keys(&["name", "arguments", "_meta", "task"])?;
+                Method::Call(Call {
+                    name: params.text("name").map(Into::into),
+                    arguments: match params.get("arguments") {
+                        Some(arguments) => bytes.slice_ref(arguments.as_bytes()),
+                        None => Bytes::from_static(b"{}"),
+                    },
+                    as_task: envelope.is_none() && params.get("task").is_some(),
+                })
+            }
+            "prompts/list" => Method::ListItems(ItemKind::Prompt),
+            "resources/list" => Method::ListItems(ItemKind::Resource),
+            "resources/templates/list" => Method::ListItems(ItemKind::Template),
+            "skills/list" => Method::ListItems(ItemKind::Skill),
+            "subscriptions/listen" => Method::Listen {
+                wants_tools: params.object("notifications").is_true("toolsListChanged"),
+            },
+            "tasks/result" => Method::TaskResult(task_id()),
+            "tasks/get" | "tasks/update" | "tasks/cancel" => Method::TaskStatus(task_id()),
+            "resources/subscribe" => setting(Setting::Subscribe, "uri"),
+            "resources/unsubscribe" => setting(Setting::Unsubscribe, "uri"),
+            "logging/setLevel" => setting(Setting::LogLevel, "level"),
+            _ => Method::Other,
+        };
+        let is_mirrored = over_http && envelope.is_some();
+        Ok(Self {
+            ticket,
+            method,
+            bytes: bytes.clone(),
+            envelope,
+            is_repeatable: name.ends_with("/list") || matches!(name, "ping" | "server/discover"),
+            headers: if is_mirrored { routing_headers(name, params) } else { Vec::new() },
+            param_headers: Vec::new(),
+        })
+    }
+}
