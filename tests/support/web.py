@@ -194,3 +194,28 @@ class Web(ThreadingHTTPServer):
         exchange.stream(f"event: endpoint\ndata: {self.endpoint}?id={session}\n\n")
         while True:
             exchange.write(outbox.get())
+
+
+def on_call(server):
+    """Decorates a handler that takes over `tools/call`."""
+    return lambda handler: server.intercept(lambda exchange: exchange.method == "tools/call" and handler(exchange))
+
+
+def error(exchange, message, code=-32002):
+    return {"jsonrpc": "2.0", "id": exchange.rpc["id"], "error": {"code": code, "message": message}}
+
+
+def serve_get_stream(server):
+    """Gives `server` a GET stream, and returns its queue of events. `None` ends the stream."""
+    outbox = queue.Queue()
+
+    @server.intercept
+    def _(exchange):
+        if exchange.command == "GET" and exchange.headers["Mcp-Session-Id"] in server.sessions:
+            exchange.stream("retry: 20\n\n")
+            while chunk := outbox.get():
+                exchange.write(chunk)
+        elif exchange.command == "GET":
+            exchange.send(404)
+
+    return outbox
