@@ -325,6 +325,18 @@ def test_urls_with_one_resource_and_issuer_share_a_login(remote, server, issuer,
     assert (len(token_files(entry)), len(issuer.refreshes())) == (1, 1)
 
 
+def test_a_token_follows_another_query_only_to_the_same_issuer(web, remote, server, issuer):
+    assert log_in(remote(server.url() + "?tenant=a")).returncode == 0
+    issuer.access.clear()
+    assert remote(server.url() + "?tenant=a&key=new").call().returncode == 0
+
+    server.interceptors.clear()
+    server.seen.clear()
+    Issuer(web(), server)
+    assert remote(server.url() + "?tenant=b").call().returncode == 1
+    assert tokens_sent(server) == set()
+
+
 def test_a_clients_secret_does_not_go_to_the_issuer_of_another_resource(web, remote, server):
     tenants = Tenants(web, remote, server, oauth={"client_id": "mine", "client_secret": "${SECRET}"})
     assert tenants.run("login", "a", SECRET="hunter2").returncode == 0

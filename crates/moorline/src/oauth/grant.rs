@@ -2,6 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
+use moorline_core::lock::short_digest;
 use moorline_core::origin::ApprovedUrl;
 use moorline_core::route::{described_by, resource_covers, same_issuer};
 use serde::{Deserialize, Serialize};
@@ -30,6 +31,8 @@ pub(super) struct Grant {
     pub token_endpoint: Option<TokenEndpoint>,
     /// The issuer as the resource named it.
     pub named_issuer: Option<String>,
+    /// The digest of the query in the URL of the login. A query may choose a tenant.
+    pub query_digest: Option<String>,
     /// How many refreshes in a row got status 500.
     #[serde(default)]
     pub failed_refreshes: u32,
@@ -111,11 +114,23 @@ impl Grant {
             && !is_for_other_resource
     }
 
+    /// Whether the login was at a URL with the query of `server`, as far as is known.
+    pub fn has_query_of(&self, server: &Url) -> bool {
+        self.query_digest.as_ref().is_none_or(|digest| *digest == query_digest(server))
+    }
+
+    /// Whether this is `earlier`, or has replaced it for the same resource at the same issuer.
+    pub fn succeeds(&self, earlier: &Self) -> bool {
+        self.credentials.issuer == earlier.credentials.issuer
+            && (earlier.token_endpoint.is_none() || self.resource() == earlier.resource())
+    }
+
     /// Whether its resource is `server` itself, and not just one above it.
     pub fn is_exactly_for(&self, server: &Url) -> bool {
-        self.resource().is_some_and(|resource| {
-            resource_covers(&resource, server) && resource_covers(server, &resource)
-        })
+        self.has_query_of(server)
+            && self.resource().is_some_and(|resource| {
+                resource_covers(&resource, server) && resource_covers(server, &resource)
+            })
     }
 
     /// Whether a login at `authority` would be for the same resource at the same issuer.
@@ -134,6 +149,10 @@ impl Grant {
             None => described_by(&metadata_url(&self.challenge)?.parse().ok()?),
         }
     }
+}
+
+pub(super) fn query_digest(url: &Url) -> String {
+    short_digest(url.query().unwrap_or_default(), 32)
 }
 
 fn metadata_url(challenge: &Option<String>) -> Option<String> {

@@ -9,8 +9,8 @@ use moorline_core::origin::ApprovedUrl;
 use url::{Position, Url};
 
 /// The file for a login at the URL of `approved`, and the file of its origin. The bound URL itself
-/// uses the latter, as every URL did in release 0.1.0. The query does not count: it may hold a secret
-/// that changes, and it is not part of the resource.
+/// uses the latter, as every URL did in release 0.1.0. The query does not count, since it may hold
+/// a secret that changes.
 pub(super) fn files(state_dir: &Path, approved: &ApprovedUrl) -> (PathBuf, PathBuf) {
     let (entry, url) = (approved.entry(), approved.url());
     let earlier_entry = earlier_unlisted_key(entry, url);

@@ -13,7 +13,7 @@ use url::Url;
 use super::browser;
 use super::callback::{Callback, Parameters};
 use super::discovery::{Authority, Issuer};
-use super::grant::{Credentials, Grant};
+use super::grant::{Credentials, Grant, query_digest};
 use super::registration::{Registration, auth_methods};
 use super::token_endpoint::{TokenEndpoint, TokenResponse};
 use crate::net::Client;
@@ -114,6 +114,7 @@ impl Login {
             wanted: Vec::new(),
             token_endpoint: None,
             named_issuer: Some(issuer.named.to_string()),
+            query_digest: Some(query_digest(self.client.approved().url())),
             failed_refreshes: 0,
         };
         let credentials = grant.client(self.client.approved());

@@ -24,8 +24,8 @@ pub(super) struct StoredGrant {
 
 struct Shared {
     file: GrantFile,
-    /// A new login at that other URL may put another issuer's tokens in the file.
-    issuer: Option<String>,
+    /// What the file held when it was chosen. A new login may put other tokens there.
+    checked: Grant,
 }
 
 impl StoredGrant {
@@ -65,7 +65,9 @@ impl StoredGrant {
             // Without a resource, only the file's name shows that the grant is for this origin.
             let names_resource =
                 grant.token_endpoint.as_ref().is_some_and(|at| at.resource.is_some());
-            if !grant.fits(client.approved()) || !(names_resource || file == *of_origin) {
+            if !grant.fits(client.approved())
+                || !(names_resource || file == *of_origin || file == self.own_file)
+            {
                 continue;
             }
             if grant.is_exactly_for(client.approved().url()) {
@@ -94,7 +96,7 @@ impl StoredGrant {
     }
 
     async fn share(&mut self, file: GrantFile, grant: Grant) -> Result<()> {
-        self.shared = Some(Shared { file, issuer: grant.credentials.issuer.clone() });
+        self.shared = Some(Shared { file, checked: grant.clone() });
         self.adopt(Some(grant)).await.map(drop)
     }
 
@@ -104,20 +106,26 @@ impl StoredGrant {
 
     /// Reads the file again. Returns whether that brought a new token.
     pub async fn reload(&mut self) -> Result<bool> {
-        if self.shared.is_some() && self.own_file.read().await?.is_some() {
+        let own = self.own_file.read().await?;
+        if own.as_ref().is_some_and(|grant| self.is_own(grant)) {
             self.shared = None;
         }
-        self.adopt(self.file().read().await?).await
+        match &self.shared {
+            Some(shared) => self.adopt(shared.file.read().await?).await,
+            None => self.adopt(own).await,
+        }
+    }
+
+    fn is_own(&self, grant: &Grant) -> bool {
+        let approved = self.client.approved();
+        grant.fits(approved) && grant.has_query_of(approved.url())
     }
 
     /// Takes on what the file holds, if that is for this session. Returns whether its token is new.
     async fn adopt(&mut self, stored: Option<Grant>) -> Result<bool> {
-        let stored = stored.filter(|grant| {
-            grant.fits(self.client.approved())
-                && self
-                    .shared
-                    .as_ref()
-                    .is_none_or(|shared| shared.issuer == grant.credentials.issuer)
+        let stored = stored.filter(|grant| match &self.shared {
+            Some(shared) => grant.fits(self.client.approved()) && grant.succeeds(&shared.checked),
+            None => self.is_own(grant),
         });
         let token = stored.as_ref().and_then(Grant::access_token);
         if token.is_some() && token == self.outdated_token.as_deref() {
