@@ -60,7 +60,7 @@ def test_a_cut_stream_resumes_after_retry(web, remote):
     def _(exchange):
         if exchange.method == "tools/call":
             call.update(reply=exchange.text("resumed"), cut=time.monotonic())
-            exchange.stream("id: a\nretry: 300\ndata:\n\n", 'id: lost\ndata: {"half')
+            exchange.stream("id: a\nretry: 300\ndata:\n\n", "id: lost\n" + event(call["reply"])[:-3])
         elif exchange.headers["Last-Event-ID"] == "a":
             call["waited"] = time.monotonic() - call["cut"]
             exchange.stream("id: b\ndata:\n\n")

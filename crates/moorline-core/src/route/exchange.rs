@@ -48,7 +48,9 @@ pub fn replies(message: &Bytes) -> Vec<Reply> {
         let envelope = Object::of(&text);
         let id = envelope.get("id").and_then(Id::parse);
         let is_error = envelope.get("error").is_some();
-        if is_error || envelope.has("result") {
+        // A log line, or a gateway's complaint, may have an `error` too.
+        let is_json_rpc = envelope.has("jsonrpc") || envelope.has("id");
+        if is_json_rpc && (is_error || envelope.has("result")) {
             replies.push(Reply { id, is_error });
         }
     }
@@ -128,6 +130,7 @@ mod tests {
             [Some(Id::text("b")), None]
         );
         assert_eq!(ids(b"ready"), []);
+        assert_eq!(ids(br#"{"level":"warn","error":"slow"}"#), []);
     }
 
     #[test]

@@ -7,6 +7,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use http::HeaderValue;
 use moorline_core::Error;
+use moorline_core::message::Object;
 use moorline_core::route::replies;
 use sse_core::{SseDecoder, SseEvent};
 use tokio::time::Instant;
@@ -150,7 +151,9 @@ impl EventStream {
         self.decoder.reconnect_with_id(last_event_id);
         let reservation = self.end_event();
         match event {
-            Some(Ok(SseEvent::Message(event))) if event.event == "message" => {
+            Some(Ok(SseEvent::Message(event)))
+                if event.event == "message" && Object::parse(&event.data).is_ok() =>
+            {
                 let message = Received { bytes: event.data.into(), _reservation: reservation };
                 (!replies(&message.bytes).is_empty()).then_some(message)
             }
