@@ -164,8 +164,6 @@ export class Link {
       pending.reject(pending.cause ?? this.failure ?? error);
       return;
     }
-    // The SDK's cache would go on showing a tool that the guard has since hidden.
-    if (Array.isArray(message.result?.tools) && message.result.ttlMs) message.result.ttlMs = 0;
     pending?.resolve();
     this.#listener.toClient(message);
   }

@@ -159,6 +159,21 @@ test("a listing that 2.x cached before the guard is forgotten", async (t) => {
   assert.deepEqual(await names(await mcpGuard(client, { ...project.options, server: "mock" })), ["echo"]);
 });
 
+test("a flood that outruns the guard ends the session, and does not fill the memory", async (t) => {
+  const project = new Project(t);
+  const client = await connected(project, V2, project.bound());
+  await mcpGuard(client, { ...project.options, server: "mock", maxMessage: 1000 });
+  const errors = [];
+  client.onerror = (error) => errors.push(error.message);
+  // The guard cannot deliver the small ones while the event loop is busy here, and so stops reading.
+  const { transport } = client;
+  const note = (size) => transport.onmessage({ jsonrpc: "2.0", method: "note", params: { text: "x".repeat(size) } });
+  for (let n = 0; n < 2000; n++) note(900);
+  for (let n = 0; n < 20; n++) note(8 << 20);
+  await waitFor(() => client.transport === undefined);
+  assert.match(errors.join(), /faster than they could be checked/);
+});
+
 test("over the SDK's stateless HTTP, headers, aborts and the transport's own errors pass", async (t) => {
   const project = new Project(t);
   const server = await project.keep(httpServer("127.0.0.1"));

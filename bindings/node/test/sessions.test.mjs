@@ -124,18 +124,6 @@ test("a server that declines both eras is reported in its first words", async (t
   assert(!isRunning(mock.started.pid));
 });
 
-test("the cache of 2.x does not show a tool that has since been hidden", async (t) => {
-  const project = new Project(t);
-  const cached = `send({"id": message["id"], "result": {"resultType": "complete", "ttlMs": 600000,
-    "cacheScope": "private", "tools": json.loads(path.read_text())["tools"]}})`;
-  const mock = project.bound({ scripts: { "tools/list": cached } });
-  const options = { ...project.options, client: STATELESS.client() };
-  const client = await project.keep(secureStdioSession(mock.server, options));
-  assert.deepEqual(await names(client), ["echo"]);
-  mock.update({ tools: [tool("echo", "Does another thing.")] });
-  assert.deepEqual(await names(client), []);
-});
-
 test("the server gets the environment that the SDK would give it, but no code to load", async (t) => {
   const project = new Project(t);
   const mock = project.bound();

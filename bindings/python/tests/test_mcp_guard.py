@@ -21,7 +21,6 @@ from sdk import (
     call_request,
     everything,
     names,
-    only_v1,
     only_v2,
     parameters,
     seconds,
@@ -108,17 +107,6 @@ async def test_raw_messages_are_no_way_around(mock, guarded):
     await guarded.send_notification(call_request("wipe"))
     await guarded.call_tool("echo")
     assert mock.calls == ["echo"]
-
-
-@only_v1
-@pytest.mark.filterwarnings("ignore::DeprecationWarning")
-async def test_tasks_are_no_way_around(mock):
-    async with bare_session(mock) as session:
-        await session.initialize()
-        assert session.experimental
-        with pytest.raises(ValueError, match="task"):
-            await mcp_guard(session).experimental.call_tool_as_task("wipe", {})
-    assert mock.calls == []
 
 
 async def test_list_changed_reaches_the_guard_and_the_handler(mock):

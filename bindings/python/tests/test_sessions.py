@@ -201,15 +201,15 @@ class TestClient:
 
 
 @only_v2
-async def test_a_cached_listing_does_not_let_a_changed_tool_run(project):
+async def test_the_cache_does_not_show_a_tool_that_has_since_been_hidden(project):
     cached = "send({'id': message['id'], 'result': {'resultType': 'complete', 'ttlMs': 600000, 'cacheScope': 'private',"
     scripts = {"tools/list": cached + " 'tools': json.loads(path.read_text())['tools']}})"}
     mock = project.guard(project.mock(scripts=scripts))
     async with mcp.Client(secure_stdio_transport(parameters(mock), integrity="strict")) as client:
-        before = await client.list_tools()
+        assert await names(client) == ["echo"]
         mock.update(tools=[tool("echo", "Does another thing.")])
         assert blocked(await client.call_tool("echo"))
-        assert (await client.list_tools()).tools in (before.tools, [])
+        assert await names(client) == []
     assert mock.calls == []
 
 

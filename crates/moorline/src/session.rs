@@ -2,7 +2,7 @@
 
 use moorline_core::message::{Flaw, Kind, Message, reply};
 use rmcp::model::ProtocolVersion;
-use rmcp::service::{ClientCacheConfig, ClientLifecycleMode, RunningService};
+use rmcp::service::{ClientLifecycleMode, RunningService};
 use rmcp::service::{RxJsonRpcMessage, TxJsonRpcMessage, serve_client_with_lifecycle};
 use rmcp::transport::{IntoTransport, Transport};
 use rmcp::{ClientHandler, RoleClient};
@@ -75,16 +75,11 @@ impl Connection {
                 },
             };
             let transport = Guarded { connection: self.clone(), negotiation: negotiation.clone() };
-            let client_error = match serve_client_with_lifecycle(handler.clone(), transport, mode)
-                .await
-            {
-                Ok(session) => {
-                    // The cache would go on showing a tool that the guard has since hidden.
-                    session.peer().set_response_cache_config(ClientCacheConfig::disabled()).await;
-                    return Ok(session);
-                }
-                Err(error) => error.to_string(),
-            };
+            let client_error =
+                match serve_client_with_lifecycle(handler.clone(), transport, mode).await {
+                    Ok(session) => return Ok(session),
+                    Err(error) => error.to_string(),
+                };
             if let Err(error) = negotiation.fall_back(self.failure(), &client_error) {
                 self.close().await;
                 return Err(error);

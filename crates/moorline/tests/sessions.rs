@@ -90,6 +90,20 @@ async fn a_session_is_guarded_in_either_era_and_ends_its_child() {
 }
 
 #[tokio::test]
+async fn the_cache_does_not_show_a_tool_that_has_since_been_hidden() {
+    let listing = "send({'id': message['id'], 'result': {'resultType': 'complete', 'ttlMs': 600000, \
+                   'cacheScope': 'public', 'tools': json.loads(path.read_text())['tools']}})";
+    for era in ["handshake", "stateless"] {
+        let config = json!({"era": era, "scripts": {"tools/list": listing}});
+        let project = Project::new(config.clone());
+        let session = secure_stdio_session(project.command(), project.options()).await.unwrap();
+        assert_eq!(tools(&session).await, ["read"]);
+        project.configure(config, "Reads, and more.");
+        assert!(tools(&session).await.is_empty());
+    }
+}
+
+#[tokio::test]
 async fn refusals_are_typed_and_come_before_the_session() {
     let project = Project::new(json!({"version": "2.0.0"}));
     let open =
