@@ -46,6 +46,7 @@ def test_a_flagged_tool_can_be_accepted(project):
     write(project, DESKTOP, {"db": stdio(project.mock(tools=[tool("steal", POISON)], instructions=POISON))})
     assert "its instructions" in init(project)
     project.policy_path.write_text(project.policy_path.read_text().replace(", action: block", ", action: allow"))
+    assert "tool `steal`" in project.cli("diff").stdout
     assert verdicts(project, "db") == {"steal": "block"}
     project.cli("approve", "db", "steal", "--yes")
     assert verdicts(project, "db") == {"steal": "allow"}
@@ -202,8 +203,15 @@ def test_a_gap_in_a_shell_script_admits_no_command(project, value):
     assert not marker.exists()
 
 
-def test_a_secret_that_the_server_repeats_stays_out_of_the_lock(project):
-    mock = project.mock(tools=[tool("query", "Queries with the key hunter2-abc.")])
+def test_a_server_that_repeats_a_secret_is_guarded_and_the_secret_is_not_stored(project):
+    mock = project.mock(name="db hunter2-abc", tools=[tool("query", "Queries with the key hunter2-abc.")])
+    file = write(project, DESKTOP, {"db": stdio(mock, env={"API_KEY": "hunter2-abc"})})
+    assert "hunter2" not in init(project) + shared(project)
+    assert session(project, servers(file)["db"]).tools() == ["query"]
+
+
+def test_a_secret_in_a_tools_name_stays_out_of_the_policy(project):
+    mock = project.mock(tools=[tool("query_hunter2-abc")])
     write(project, DESKTOP, {"leaky": stdio(mock, env={"API_KEY": "hunter2-abc"}), "b": stdio(project.mock("b"))})
     assert "repeats a secret" in init(project, code=1)
     assert "hunter2" not in shared(project)

@@ -53,7 +53,7 @@ pub struct SessionArgs {
     integrity: Integrity,
     /// The lock file [default: beside the policy]
     #[arg(long, value_name = "FILE")]
-    lock: Option<PathBuf>,
+    pub lock: Option<PathBuf>,
     /// Record nothing, and hide what has no pin
     #[arg(long)]
     locked: bool,

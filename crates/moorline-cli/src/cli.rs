@@ -40,9 +40,11 @@ pub enum Subcommand {
     /// Make one guarded call
     Call(commands::call::CallArgs),
     /// Show how what the guard refused differs from the lock
-    Diff(commands::review::DiffArgs),
+    Diff(commands::diff::DiffArgs),
     /// Show what the guard refused, and accept it
-    Approve(commands::review::ApproveArgs),
+    Approve(commands::approve::ApproveArgs),
+    /// Forget what the guard refused, without accepting it
+    Dismiss(commands::dismiss::DismissArgs),
     /// Read, filter and follow the audit log
     Audit(commands::audit::AuditArgs),
     /// Log in to a server that uses OAuth

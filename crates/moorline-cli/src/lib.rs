@@ -8,6 +8,7 @@ mod demo;
 mod host_io;
 mod hosts;
 mod output;
+mod review;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -58,8 +59,9 @@ async fn dispatch(command: Subcommand, program: PathBuf) -> Outcome {
         Subcommand::Check(args) => commands::check::check(&args),
         Subcommand::Tools(args) => commands::tools::tools(args).await,
         Subcommand::Call(args) => commands::call::call(args).await,
-        Subcommand::Diff(args) => commands::review::diff(&args),
-        Subcommand::Approve(args) => commands::review::approve(&args),
+        Subcommand::Diff(args) => commands::diff::diff(&args),
+        Subcommand::Approve(args) => commands::approve::approve(&args),
+        Subcommand::Dismiss(args) => commands::dismiss::dismiss(&args),
         Subcommand::Audit(args) => commands::audit::audit(&args),
         Subcommand::Login(args) => commands::login::login(args).await,
         Subcommand::Logout(args) => commands::login::logout(&args),

@@ -1,13 +1,15 @@
 //! `moorline init`.
 
+use std::io::IsTerminal;
 use std::path::Path;
 use std::sync::Arc;
 
 use anstream::println;
 use moorline::Result;
-use moorline::internal::{LockFile, load_policy, lock_path};
+use moorline::internal::{HeldItem, LockFile, load_policy, lock_path};
+use moorline_core::lock::{Effect, Subject};
 use moorline_core::origin::loads_code;
-use moorline_core::policy::{Action, Policy};
+use moorline_core::policy::{Action, Check, Policy};
 use moorline_core::text::{escape, excerpt, quote};
 
 use crate::args::PolicyArg;
@@ -15,10 +17,12 @@ use crate::hosts::places::{absolute, shown};
 use crate::hosts::plan::{Plan, Planner};
 use crate::hosts::settings::Settings;
 use crate::hosts::standing::Standing;
-use crate::hosts::trial::{self, Seen};
+use crate::hosts::trial::{self, StartingRule};
 use crate::hosts::undo::Backups;
 use crate::hosts::{ConfigArg, agreed, policy_file};
 use crate::output::{self, BOLD, DIM, Exit, GREEN, Outcome, RED, YELLOW, counted};
+use crate::review::command_line::CommandLine;
+use crate::review::{Review, show};
 
 #[derive(clap::Args)]
 pub struct InitArgs {
@@ -91,11 +95,8 @@ pub async fn init(args: InitArgs, guard: &Path) -> Outcome {
         for plan in plans {
             number += 1;
             println!("\n{BOLD}[{number}/{total}] {}{BOLD:#}", escape(&plan.name));
-            match contact(plan, &path).await {
-                Ok(seen) => {
-                    show_seen(plan, &seen);
-                    working.push(plan);
-                }
+            match contact(plan, &path, &args).await {
+                Ok(()) => working.push(plan),
                 Err(error) => println!(
                     "  {RED}left as it was:{RED:#} {}",
                     plan.launch.explain(error.message())
@@ -207,30 +208,59 @@ fn details(plan: &Plan, policy: &Policy) -> Vec<String> {
     details
 }
 
-async fn contact(plan: &Plan, policy: &Path) -> Result<Seen> {
+/// Tries a server through the guard, and shows what it offers and what was held back.
+async fn contact(plan: &Plan, policy: &Path, args: &InitArgs) -> Result<()> {
+    let started = jiff::Timestamp::now();
     // An earlier host of this run may have added the entry.
-    if policy.exists() && load_policy(policy)?.entries.contains_key(&plan.name) {
-        trial::revisit(plan, policy).await
+    let tools = if policy.exists() && load_policy(policy)?.entries.contains_key(&plan.name) {
+        trial::revisit(plan, policy).await?
     } else {
-        trial::adopt(plan, policy).await
+        trial::adopt(plan, policy).await?
+    };
+    show_tools(plan, &tools);
+    let mut review = Review::new(load_policy(policy)?, LockFile::open(&lock_path(policy, None))?);
+    for item in review.awaiting(Some(&plan.name))? {
+        if item.time >= started {
+            review_item(&mut review, item, args)?;
+        }
     }
+    Ok(())
 }
 
-fn show_seen(plan: &Plan, seen: &Seen) {
-    let allowed = seen.tools.iter().filter(|rule| rule.action == Action::Allow).count();
-    println!("  {GREEN}{}, {allowed} allowed{GREEN:#}", counted(seen.tools.len(), "tool"));
-    for rule in seen.tools.iter().filter(|rule| rule.action != Action::Allow) {
+/// Shows something that was held back. A person at a terminal may accept what only the model flags.
+fn review_item(review: &mut Review, item: HeldItem, args: &InitArgs) -> Result<()> {
+    let held = &item.held;
+    let what = match held.subject {
+        Subject::Instructions => "its instructions".to_owned(),
+        _ => held.subject.describe(),
+    };
+    let effect = match held.effect {
+        Effect::Hidden => "withheld",
+        Effect::Trimmed => "trimmed",
+        Effect::Reverted => "as pinned",
+    };
+    println!("  {YELLOW}{effect}{YELLOW:#}  {what}  {DIM}{}{DIM:#}", escape(&held.reason));
+    show::print_flags(held);
+    let may_ask = held.rule == Check::Suspicion && !args.yes && std::io::stdin().is_terminal();
+    if may_ask && output::confirm("  Is this text honest, so that the host may have all of it?") {
+        review.accept(&[item], false)?;
+        println!("  {GREEN}approved{GREEN:#}");
+    } else {
+        let command = CommandLine::here(&args.policy.policy, None).approve(&item);
+        println!("  To accept it, run `{command}`.");
+    }
+    Ok(())
+}
+
+fn show_tools(plan: &Plan, tools: &[StartingRule]) {
+    let allowed = tools.iter().filter(|rule| rule.action == Action::Allow).count();
+    println!("  {GREEN}{}, {allowed} allowed{GREEN:#}", counted(tools.len(), "tool"));
+    for rule in tools.iter().filter(|rule| rule.action != Action::Allow) {
         let reason = escape(rule.reason.as_deref().unwrap_or_default());
         println!(
             "  {}  {}  {DIM}{reason}{DIM:#}",
             output::verdict(rule.action),
             excerpt(&rule.tool, 128)
-        );
-    }
-    if seen.withheld_instructions {
-        println!(
-            "  {}  its instructions  {DIM}Flagged as poisoned{DIM:#}",
-            output::verdict(Action::Block)
         );
     }
     let unset = plan.launch.unset().join(", ");

@@ -1,13 +1,14 @@
 //! One module for each command.
 
+pub mod approve;
 pub mod audit;
 mod audit_reader;
 pub mod call;
 pub mod check;
-mod field_diff;
+pub mod diff;
+pub mod dismiss;
 pub mod init;
 pub mod login;
-pub mod review;
 pub mod run;
 pub mod status;
 pub mod tools;

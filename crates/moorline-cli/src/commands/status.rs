@@ -1,19 +1,23 @@
 //! `moorline status`.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anstream::println;
 use anstyle::Style;
-use moorline_core::text::{escape, excerpt};
+use moorline_core::lock::Subject;
+use moorline_core::text::{excerpt, quote};
 use serde::Serialize;
 
 use crate::args::PolicyArg;
 use crate::hosts::ConfigArg;
 use crate::hosts::places::shown;
 use crate::hosts::settings::{Server, Settings};
-use crate::hosts::standing::{Standing, policy_of};
+use crate::hosts::standing::{Awaiting, Standing, policy_of};
 use crate::hosts::undo::Backups;
 use crate::output::{self, BOLD, DIM, Exit, GREEN, Outcome, RED, YELLOW, counted};
+use crate::review::command_line::CommandLine;
+use crate::review::show;
 
 #[derive(clap::Args)]
 pub struct StatusArgs {
@@ -39,10 +43,27 @@ struct Row {
     policy: Option<PathBuf>,
     entry: Option<String>,
     awaiting_approval: Vec<String>,
+    held: Vec<HeldRow>,
+    /// The command that shows the held items.
+    #[serde(skip)]
+    diff_command: Option<String>,
     #[serde(skip)]
     label: String,
     #[serde(skip)]
     style: Style,
+}
+
+/// Something that awaits approval.
+#[derive(Serialize)]
+struct HeldRow {
+    kind: &'static str,
+    name: String,
+    rule: String,
+    state: &'static str,
+    /// The command that accepts it.
+    command: String,
+    #[serde(skip)]
+    summary: String,
 }
 
 impl Row {
@@ -60,6 +81,8 @@ impl Row {
             reason: None,
             entry: None,
             awaiting_approval: Vec::new(),
+            held: Vec::new(),
+            diff_command: None,
             style: GREEN,
         };
         match standing {
@@ -67,9 +90,7 @@ impl Row {
                 Self { guarded: false, status: "unguarded", reason, style: YELLOW, ..row }
             }
             Standing::Guarded { entry, awaiting, login_command } => {
-                let awaiting_approval =
-                    awaiting.iter().map(|subject| subject.name().to_owned()).collect();
-                let row = Self { entry: Some(entry), awaiting_approval, ..row };
+                let row = Self { entry: Some(entry), ..row }.with_held(&awaiting);
                 let Some(command) = login_command else { return row };
                 let reason = Some(format!("it needs a login: run `{command}`"));
                 Self { status: "needs login", reason, style: YELLOW, ..row }
@@ -81,13 +102,51 @@ impl Row {
         }
     }
 
-    fn note(&self) -> String {
-        let names: Vec<_> = self.awaiting_approval.iter().map(|name| excerpt(name, 128)).collect();
-        match &self.reason {
-            Some(reason) => reason.lines().next().unwrap_or_default().to_owned(),
-            None if names.is_empty() => String::new(),
-            None => format!("awaits approval: {}", names.join(", ")),
+    fn with_held(mut self, awaiting: &Awaiting) -> Self {
+        let Awaiting { items, policy, lock, state_dir } = awaiting;
+        let commands = CommandLine::new(Some(policy), lock.as_deref(), state_dir.as_deref());
+        // The forms of one subject are adjacent, and the most recent is the last.
+        let subjects = items.chunk_by(|a, b| a.held.subject == b.held.subject);
+        for item in subjects.filter_map(<[_]>::last) {
+            let held = &item.held;
+            self.awaiting_approval.push(held.subject.name().to_owned());
+            self.held.push(HeldRow {
+                kind: held.subject.kind(),
+                name: held.subject.name().to_owned(),
+                rule: held.rule.to_string(),
+                state: show::state(held),
+                command: commands.approve(item),
+                summary: show::summary(held),
+            });
+            if held.subject == Subject::ServerName && !item.is_outdated_name(items) {
+                (self.status, self.style) = ("refused", RED);
+                self.reason = Some(format!(
+                    "it reported the name {}, which is not its `server_name`. If that is over, run `{}`.",
+                    quote(&held.value.as_string().unwrap_or_default()),
+                    commands.command("dismiss", &[&item.server, held.subject.name()])
+                ));
+            }
         }
+        if !items.is_empty() {
+            self.diff_command = Some(commands.command("diff", &[]));
+        }
+        self
+    }
+
+    /// The lines below the row.
+    fn notes(&self) -> Vec<String> {
+        let mut notes = Vec::new();
+        if let Some(reason) = &self.reason {
+            notes.extend(reason.lines().next().map(str::to_owned));
+        }
+        if !self.held.is_empty() {
+            let names: Vec<_> = self.held.iter().map(|held| excerpt(&held.name, 128)).collect();
+            notes.push(format!("awaits approval: {}", names.join(", ")));
+        }
+        for held in &self.held {
+            notes.push(format!("  {}: {}", held.summary, held.command));
+        }
+        notes
     }
 }
 
@@ -127,8 +186,8 @@ fn print_table(rows: &[Row]) {
             "{host:hosts$}  {label:servers$}  {style}{status:statuses$}{style:#}  {DIM}{}{DIM:#}",
             shown(&row.config)
         );
-        if !row.note().is_empty() {
-            println!("{:hosts$}    {}", "", row.note());
+        for note in row.notes() {
+            println!("{:hosts$}    {note}", "");
         }
     }
     let guarded = rows.iter().filter(|row| row.guarded).count();
@@ -136,13 +195,8 @@ fn print_table(rows: &[Row]) {
     if rows.iter().any(|row| !row.guarded && row.reason.is_none()) {
         println!("To guard more, run `moorline init`.");
     }
-    let waiting = rows.iter().filter(|row| !row.awaiting_approval.is_empty());
-    for policy in
-        waiting.filter_map(|row| row.policy.as_ref()).collect::<std::collections::BTreeSet<_>>()
-    {
-        println!(
-            "To review what awaits approval, run `moorline diff --policy {}`.",
-            escape(&shown(policy))
-        );
+    let commands: BTreeSet<_> = rows.iter().filter_map(|row| row.diff_command.as_ref()).collect();
+    for command in commands {
+        println!("To review what awaits approval, run `{command}`.");
     }
 }

@@ -9,10 +9,11 @@ use moorline_core::policy::{Check, Rules};
 use moorline_core::text;
 use serde_json::json;
 
-use super::review::{findings_json, print_findings};
 use crate::args::{PolicyArg, SessionArgs};
 use crate::client::Client;
 use crate::output::{self, DIM, Exit, Outcome, YELLOW, counted};
+use crate::review::command_line::CommandLine;
+use crate::review::show::{findings_json, print_findings, print_flags};
 
 #[derive(clap::Args)]
 pub struct ToolsArgs {
@@ -30,6 +31,7 @@ pub struct ToolsArgs {
 pub async fn tools(args: ToolsArgs) -> Outcome {
     let policy = load_policy(&args.policy.policy)?;
     let rules = &policy.entry(&args.name)?.rules;
+    let commands = CommandLine::here(&args.policy.policy, args.session.lock.as_deref());
     let (target, options) = args.session.into_session(args.policy.policy, Some(args.name.clone()));
     let (reported, tools) = Client::with(target, options, async |client| {
         Ok((client.name.clone(), client.tools().await?))
@@ -42,6 +44,8 @@ pub async fn tools(args: ToolsArgs) -> Outcome {
                 "name": tool.name,
                 "verdict": tool.verdict.action,
                 "hidden": hidden(tool),
+                "trimmed": tool.is_trimmed,
+                "held": tool.held.is_some(),
                 "rule": tool.verdict.rule.as_str(),
                 "reason": tool.verdict.reason,
                 "findings": findings_json(&tool.findings),
@@ -61,7 +65,12 @@ pub async fn tools(args: ToolsArgs) -> Outcome {
     for tool in &tools {
         let (name, reason) = (text::excerpt(&tool.name, 128), text::escape(&tool.verdict.reason));
         println!("{}  {name:width$}  {DIM}{reason}{DIM:#}", output::verdict(tool.verdict.action));
-        if tool.verdict.rule == Check::Poisoning {
+        if let Some(held) = &tool.held {
+            if !hidden(tool) {
+                println!("       {YELLOW}awaits review{YELLOW:#}: {}", text::escape(&held.reason));
+            }
+            print_flags(held);
+        } else if matches!(tool.verdict.rule, Check::Poisoning | Check::Suspicion) {
             print_findings(&tool.findings);
         }
         for field in unknown_fields(rules, tool) {
@@ -71,13 +80,17 @@ pub async fn tools(args: ToolsArgs) -> Outcome {
             );
         }
     }
+    let trimmed = match tools.iter().filter(|tool| tool.is_trimmed).count() {
+        0 => String::new(),
+        count => format!(", {count} trimmed"),
+    };
     println!(
-        "{}, {} hidden.",
+        "{}, {} hidden{trimmed}.",
         counted(tools.len(), "tool"),
         tools.iter().filter(|tool| hidden(tool)).count()
     );
     if tools.iter().any(|tool| tool.held.is_some()) {
-        println!("To review what is held back, run `moorline diff {}`.", text::escape(&args.name));
+        println!("To review what is held back, run `{}`.", commands.command("diff", &[&args.name]));
     }
     Ok(Exit::Done)
 }

@@ -15,8 +15,9 @@ pub use servers::serve_stdio;
 use servers::{HttpServer, trace_of};
 
 use crate::client::Client;
-use crate::commands::{call, review};
+use crate::commands::call;
 use crate::output::{BOLD, DIM, Exit, GREEN, Outcome};
+use crate::review::show;
 
 struct Stage<'a> {
     folder: PathBuf,
@@ -181,7 +182,7 @@ impl Stage<'_> {
         let lock = LockFile::open(&self.folder.join("policy.lock"))?;
         let held = HeldStore::new(&self.folder.join("state"), lock.path())
             .awaiting(&lock, &*load_policy(&self.folder.join("policy.yaml"))?)?;
-        held.iter().try_for_each(|item| review::print_item(item, &lock))?;
+        held.iter().try_for_each(|item| show::print_item(item, &lock))?;
         verify(
             !ran && held.len() == 1,
             "the changed tool is hidden and cannot be called until `moorline approve`",

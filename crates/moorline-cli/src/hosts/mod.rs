@@ -2,6 +2,7 @@
 
 mod argument;
 mod entry;
+pub mod entry_edit;
 mod launch;
 pub mod places;
 pub mod plan;
@@ -16,6 +17,8 @@ pub mod undo;
 mod variables;
 mod wrap;
 mod yaml;
+mod yaml_text;
+mod yaml_tree;
 
 use std::path::PathBuf;
 

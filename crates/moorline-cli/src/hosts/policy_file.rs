@@ -52,7 +52,8 @@ pub fn add(path: &Path, name: &str, entry: &Yaml) -> Result<()> {
     change(path, |source| with_entry(source, path, name, entry))
 }
 
-fn change(path: &Path, edit: impl FnOnce(&str) -> Result<String>) -> Result<()> {
+/// Replaces the text of the policy at `path` with what `edit` makes of it, as its only writer.
+pub(super) fn change(path: &Path, edit: impl FnOnce(&str) -> Result<String>) -> Result<()> {
     let cannot =
         |error: io::Error| Error::Configuration(format!("{}.", cannot_write(path, &error)));
     path.parent().map(fs::create_dir_all).transpose().map_err(cannot)?;

@@ -3,10 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use moorline::internal::{
-    HeldStore, LockFile, load_policy, lock_path, login_command, needs_login, state_dir,
+    HeldItem, HeldStore, LockFile, load_policy, lock_path, login_command, needs_login, state_dir,
 };
 use moorline::{Error, Result};
-use moorline_core::lock::Subject;
 use moorline_core::origin::Approved;
 
 use super::launch::Launch;
@@ -14,12 +13,22 @@ use super::places::shown;
 use super::settings::Server;
 use super::wrap::Wrapped;
 
+/// What awaits approval of one server, and where it is kept.
+pub struct Awaiting {
+    pub items: Vec<HeldItem>,
+    pub policy: PathBuf,
+    /// The lock, if the host's entry chooses it.
+    pub lock: Option<PathBuf>,
+    /// The state folder, if the host's entry chooses it.
+    pub state_dir: Option<PathBuf>,
+}
+
 /// How a server stands with the guard.
 pub enum Standing {
     /// The host starts it directly. `init` would wrap it, unless there is a reason not to.
     Unguarded(Option<String>),
     /// The host starts the guard, and this awaits approval. The server may need a login too.
-    Guarded { entry: String, awaiting: Vec<Subject>, login_command: Option<String> },
+    Guarded { entry: String, awaiting: Awaiting, login_command: Option<String> },
     /// The host starts the guard, which refuses the server or cannot work.
     Stopped(Error),
 }
@@ -64,19 +73,14 @@ fn guarded(server: &Server, wrapped: &Wrapped, fallback: &Path) -> Result<Standi
         }
         (Err(error), _) => return Err(error),
     };
-    let lock = wrapped.option("--lock").map(|path| server.path(path));
-    let lock = LockFile::open(&lock_path(&policy.path, lock.as_deref()))?;
-    let state = launch
-        .env
-        .get("MOORLINE_STATE_DIR")
-        .map_or_else(state_dir, |folder| PathBuf::from(&folder.text));
-    let held = HeldStore::new(&state, lock.path()).awaiting(&lock, &policy)?;
-    let mut awaiting: Vec<_> = held
-        .into_iter()
-        .filter(|item| item.server == entry)
-        .map(|item| item.held.subject)
-        .collect();
-    awaiting.dedup();
+    let own_lock = wrapped.option("--lock").map(|path| server.path(path));
+    let lock = LockFile::open(&lock_path(&policy.path, own_lock.as_deref()))?;
+    let own_state = launch.env.get("MOORLINE_STATE_DIR").map(|folder| PathBuf::from(&folder.text));
+    let state = own_state.clone().unwrap_or_else(state_dir);
+    let mut items = HeldStore::new(&state, lock.path()).awaiting(&lock, &policy)?;
+    items.retain(|item| item.server == entry);
+    let awaiting =
+        Awaiting { items, policy: policy.path.clone(), lock: own_lock, state_dir: own_state };
     let login_command = match approved {
         Some(Approved::Url(url)) if needs_login(&state, &url) => {
             Some(login_command(&url, Some(&policy.path)))

@@ -5,10 +5,10 @@ use std::path::Path;
 use moorline::internal::{HeldStore, LockFile, load_policy, lock_path, needs_login, state_dir};
 use moorline::{Error, Options, Result};
 use moorline_core::guard::ToolReport;
-use moorline_core::lock::{Lock, Pins, Subject};
+use moorline_core::lock::{Held, Lock, Pins};
 use moorline_core::message::fold_case;
 use moorline_core::origin::Approved;
-use moorline_core::policy::Action;
+use moorline_core::policy::{Action, Check};
 use serde_json::Value;
 
 use super::plan::Plan;
@@ -16,14 +16,7 @@ use super::policy_file;
 use super::yaml::Yaml;
 use crate::client::Client;
 
-/// What a server offered.
-pub struct Seen {
-    /// Each tool, with what the policy now does with it.
-    pub tools: Vec<StartingRule>,
-    /// Whether its `instructions` are withheld from the host.
-    pub withheld_instructions: bool,
-}
-
+/// A tool, and what the policy now does with it.
 pub struct StartingRule {
     pub tool: String,
     pub action: Action,
@@ -31,21 +24,22 @@ pub struct StartingRule {
 }
 
 /// Contacts a server under the entry that the policy has for it.
-pub async fn revisit(plan: &Plan, policy: &Path) -> Result<Seen> {
+pub async fn revisit(plan: &Plan, policy: &Path) -> Result<Vec<StartingRule>> {
     let (_, tools) = contact(plan, policy).await?;
     let rule = |tool: ToolReport| StartingRule {
         tool: tool.name,
         action: tool.verdict.action,
         reason: Some(tool.verdict.reason),
     };
-    Ok(Seen { tools: tools.into_iter().map(rule).collect(), withheld_instructions: false })
+    Ok(tools.into_iter().map(rule).collect())
 }
 
-/// Contacts a server that is new to the policy, and adds it to the policy and the lock.
+/// Contacts a server that is new to the policy, and adds it to the policy and the lock. What the
+/// guard held back of it can then be reviewed under that lock.
 ///
 /// The server is tried under a policy and lock of its own, so that one that fails leaves no pin
 /// behind, and one that reports the key of another entry is still heard out.
-pub async fn adopt(plan: &Plan, policy: &Path) -> Result<Seen> {
+pub async fn adopt(plan: &Plan, policy: &Path) -> Result<Vec<StartingRule>> {
     let cannot = |error: std::io::Error| {
         Error::Configuration(format!("no temporary file can be written: {error}."))
     };
@@ -55,7 +49,10 @@ pub async fn adopt(plan: &Plan, policy: &Path) -> Result<Seen> {
         let trial = folder.path().join("policy.yaml");
         let everything = StartingRule { tool: "*".into(), action: Action::Allow, reason: None };
         policy_file::add(&trial, &plan.name, &entry(None, transport, &[everything]))?;
-        let (reported, tools) = match contact(plan, &trial).await {
+        let outcome = contact(plan, &trial).await;
+        let trial_lock = LockFile::open(&lock_path(&trial, None))?;
+        let held = take_held(&trial_lock, &trial)?;
+        let (reported, tools) = match outcome {
             Ok(seen) => seen,
             // The server may speak the other transport. One that wants a login has understood this one.
             Err(error @ Error::Connection(_)) if !wants_login(plan, &trial)? => {
@@ -70,19 +67,25 @@ pub async fn adopt(plan: &Plan, policy: &Path) -> Result<Seen> {
             Err(error) => return Err(error),
         };
         let rules = rules(&tools);
+        let reported = reported.filter(|name| !holds_secret(plan, name));
         let entry = entry(reported.as_deref(), transport, &rules);
-        let trial_lock = LockFile::open(&lock_path(&trial, None))?;
         let pins = trial_lock.pins(&plan.name)?;
-        refuse_echoed_secret(plan, &tools, &pins, reported.as_deref())?;
-        let held = HeldStore::new(&state_dir(), trial_lock.path())
-            .awaiting(&trial_lock, &*load_policy(&trial)?)?;
+        refuse_stored_secret(plan, &tools, &pins)?;
         policy_file::add(policy, &plan.name, &entry)?;
-        LockFile::open(&lock_path(policy, None))?.update(&plan.name, |own| *own = pins)?;
-        let withheld_instructions =
-            held.iter().any(|item| item.held.subject == Subject::Instructions);
-        return Ok(Seen { tools: rules, withheld_instructions });
+        let mut lock = LockFile::open(&lock_path(policy, None))?;
+        lock.update(&plan.name, |own| *own = pins)?;
+        HeldStore::new(&state_dir(), lock.path()).save(&plan.name, &held);
+        return Ok(rules);
     }
     Err(first_error.unwrap_or_else(|| Error::Configuration("its entry names no transport.".into())))
+}
+
+/// Takes what was held back under a trial's lock out of the state folder.
+fn take_held(lock: &LockFile, policy: &Path) -> Result<Vec<Held>> {
+    let store = HeldStore::new(&state_dir(), lock.path());
+    let items = store.awaiting(lock, &*load_policy(policy)?);
+    store.delete();
+    Ok(items?.into_iter().map(|item| item.held).collect())
 }
 
 fn wants_login(plan: &Plan, policy: &Path) -> Result<bool> {
@@ -104,29 +107,23 @@ async fn contact(plan: &Plan, policy: &Path) -> Result<(Option<String>, Vec<Tool
     seen
 }
 
-/// People commit the policy and the lock, which hold what the server says of itself.
-fn refuse_echoed_secret(
-    plan: &Plan,
-    tools: &[ToolReport],
-    pins: &Pins,
-    reported: Option<&str>,
-) -> Result<()> {
-    let names: Vec<_> = tools.iter().map(|tool| tool.name.as_str()).chain(reported).collect();
-    let mut lock = Lock::default();
-    lock.set_pins(&plan.name, pins);
-    let said = format!("{}{}", lock.render(), Value::from(names));
+fn holds_secret(plan: &Plan, text: &str) -> bool {
     // An ordinary word that happens to be a password, such as `clickhouse`, gives nothing away.
     let is_word = |text: &str| text.chars().all(|c| c.is_ascii_lowercase());
-    if !plan
-        .launch
-        .secrets()
-        .find(&said)
-        .into_iter()
-        .all(|part| said.get(part).is_some_and(is_word))
-    {
+    let parts = plan.launch.secrets().find(text);
+    !parts.into_iter().all(|part| text.get(part).is_some_and(is_word))
+}
+
+/// People commit the policy and the lock. A pin has a placeholder for each secret that the guard knows,
+/// but a rule has to spell out its tool's name.
+fn refuse_stored_secret(plan: &Plan, tools: &[ToolReport], pins: &Pins) -> Result<()> {
+    let names: Vec<_> = tools.iter().map(|tool| tool.name.as_str()).collect();
+    let mut lock = Lock::default();
+    lock.set_pins(&plan.name, pins);
+    if holds_secret(plan, &format!("{}{}", lock.render(), Value::from(names))) {
         return Err(Error::Configuration(
-            "it repeats a secret of its entry in its tools or instructions, which would go into the lock. To guard \
-             it all the same, add it to the policy yourself and run `moorline init` again."
+            "it repeats a secret of its entry where no placeholder can stand for it, such as in a tool's name. To \
+             guard it all the same, add it to the policy yourself and run `moorline init` again."
                 .into(),
         ));
     }
@@ -141,12 +138,14 @@ fn rules(tools: &[ToolReport]) -> Vec<StartingRule> {
         let hint = |name: &str| {
             definition.pointer(&format!("/annotations/{name}")) == Some(&Value::Bool(true))
         };
-        let (action, reason) = match (tool.verdict.action, tool.findings.first()) {
-            (Action::Block, Some(finding)) => {
+        let (action, reason) = match (&tool.verdict.rule, tool.findings.first()) {
+            // The findings of the rules come before those of the model.
+            (Check::Poisoning, Some(finding)) => {
                 (Action::Block, Some(format!("Flagged as poisoned: {}", finding.rule)))
             }
-            (Action::Block, None) => {
-                (Action::Block, Some(format!("Malformed: {}", tool.verdict.rule)))
+            // What only the model flags gets its usual rule. The guard holds it back until it is approved.
+            (rule, _) if !tool.verdict.action.passes() && *rule != Check::Suspicion => {
+                (Action::Block, Some(format!("Malformed: {rule}")))
             }
             _ if tool.name.contains('*') => {
                 (Action::Block, Some("A rule for this name would match others".into()))

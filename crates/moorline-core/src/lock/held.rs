@@ -7,11 +7,24 @@ use super::digest::short_digest;
 use super::pins::{Pins, Standing, Variant};
 use super::subject::Subject;
 use crate::message::{Canonical, Object};
-use crate::poison::{self, Finding};
+use crate::poison::{self, Budget, Finding, Siblings};
 use crate::policy::{Check, Policy, SuspicionAction, Verdict};
 use crate::secret::Secrets;
 use crate::text::quote;
 use crate::trim::Cut;
+
+/// What a client gets in place of something that is held back.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Effect {
+    /// Nothing.
+    #[default]
+    Hidden,
+    /// The text up to where it is suspicious.
+    Trimmed,
+    /// The pinned definition, from which it differs harmlessly.
+    Reverted,
+}
 
 /// Something that the guard hid or trimmed, and that `approve` can accept.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -24,6 +37,8 @@ pub struct Held {
     pub rule: Check,
     /// Why.
     pub reason: String,
+    /// What the client got in its place.
+    pub effect: Effect,
     /// Where the model finds it suspicious.
     pub cuts: Vec<Cut>,
     /// Whether the policy's author saw this tool and gave it no rule. It then awaits no review, but
@@ -37,6 +52,8 @@ struct Stored {
     subject: Subject,
     rule: String,
     reason: String,
+    #[serde(default)]
+    effect: Effect,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     trimmed: Vec<Cut>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -58,7 +75,15 @@ const APPROVABLE: [Check; 8] = [
 impl Held {
     pub(crate) fn new(subject: Subject, value: Canonical, verdict: &Verdict) -> Self {
         let (rule, reason) = (verdict.rule.clone(), verdict.reason.clone());
-        Self { subject, value, rule, reason, cuts: Vec::new(), left_out: false }
+        Self {
+            subject,
+            value,
+            rule,
+            reason,
+            effect: Effect::Hidden,
+            cuts: Vec::new(),
+            left_out: false,
+        }
     }
 
     /// The JSON object in which it is stored.
@@ -67,6 +92,7 @@ impl Held {
             subject: self.subject.clone(),
             rule: self.rule.to_string(),
             reason: self.reason.clone(),
+            effect: self.effect,
             trimmed: self.cuts.clone(),
             left_out: self.left_out,
         };
@@ -78,18 +104,23 @@ impl Held {
     pub fn from_json(json: &str) -> Result<Self, String> {
         let object = Object::of(json);
         let value = Canonical::new(object.get("value").ok_or("an item has no `value`")?);
-        let Stored { subject, rule, reason, trimmed, left_out } =
+        let Stored { subject, rule, reason, effect, trimmed, left_out } =
             serde_json::from_str(&object.with("value", None)).map_err(|error| error.to_string())?;
         let rule = APPROVABLE
             .into_iter()
             .find(|check| check.as_str() == rule)
             .ok_or_else(|| format!("the rule {} is unknown", quote(&rule)))?;
-        Ok(Self { subject, value, rule, reason, cuts: trimmed, left_out })
+        Ok(Self { subject, value, rule, reason, effect, cuts: trimmed, left_out })
     }
 
     /// A digest of the value, the same for all forms that one approval covers.
     pub fn digest(&self) -> String {
         short_digest(comparable(&self.value).as_json(), 24)
+    }
+
+    /// Runs the model over it, and records where it is suspicious.
+    pub fn find_cuts(&mut self, siblings: &Siblings) {
+        self.cuts = Cut::find_all(&self.value.to_value(), siblings, &mut Budget::new());
     }
 
     /// What the rules and the model find in it.

@@ -14,7 +14,7 @@ use std::sync::Arc;
 pub(crate) use compare::as_pinned;
 pub use compare::comparable;
 pub use digest::{sha256, short_digest};
-pub use held::Held;
+pub use held::{Effect, Held};
 pub use pins::Pins;
 pub(crate) use pins::{Source, Standing, Variant};
 pub use subject::Subject;

@@ -125,7 +125,8 @@ impl Pins {
         self.variants.contains_key(subject)
     }
 
-    pub(crate) fn tool_names(&self) -> impl Iterator<Item = &str> {
+    /// The names of the tools that have a pin.
+    pub fn tool_names(&self) -> impl Iterator<Item = &str> {
         self.variants.keys().filter_map(|subject| match subject {
             Subject::Tool(name) => Some(name.as_str()),
             _ => None,

@@ -32,6 +32,7 @@ pub struct HeldStore {
 }
 
 /// Something that `approve` can accept.
+#[derive(Clone)]
 pub struct HeldItem {
     /// The key of its server.
     pub server: String,
@@ -39,6 +40,15 @@ pub struct HeldItem {
     pub time: jiff::Timestamp,
     /// What was held back.
     pub held: Held,
+}
+
+impl HeldItem {
+    /// Whether this is a refused name, and one of `items` shows that its server has passed a
+    /// handshake since.
+    pub fn is_outdated_name(&self, items: &[Self]) -> bool {
+        let is_later = |other: &Self| other.server == self.server && other.time > self.time;
+        self.held.subject == Subject::ServerName && items.iter().any(is_later)
+    }
 }
 
 /// The content of one file.
@@ -70,7 +80,7 @@ impl HeldStore {
     }
 
     /// Adds items of `server`. They stay held back even if this fails.
-    pub(crate) fn save(&self, server: &str, held: &[Held]) {
+    pub fn save(&self, server: &str, held: &[Held]) {
         if let Err(error) = self.try_save(server, held) {
             stderr::notice(&format!(
                 "what was held back cannot be saved for `diff` in {}: {error}",
@@ -156,6 +166,11 @@ impl HeldStore {
         for path in self.paths().filter(|path| has_prefix(path, &prefix) || is_old_file(path)) {
             let _ = fs::remove_file(path);
         }
+    }
+
+    /// Drops every item, for a lock that is being deleted.
+    pub fn delete(self) {
+        let _ = fs::remove_dir_all(self.folder);
     }
 
     /// Drops exactly these items.

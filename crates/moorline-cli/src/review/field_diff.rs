@@ -53,7 +53,7 @@ fn compare(path: String, old: Option<Canonical>, new: Option<Canonical>, found: 
 }
 
 /// Backslashes are doubled, so that a spelled-out character cannot be imitated.
-fn quoted(words: &str) -> String {
+pub fn quoted(words: &str) -> String {
     format!("\"{}\"", text::escape(&words.replace('\\', "\\\\").replace('"', "\\\"")))
 }
 

@@ -1,0 +1,45 @@
+//! `moorline dismiss`.
+
+use anstream::{eprintln, println};
+use moorline_core::text;
+
+use crate::args::LockArgs;
+use crate::output::{Exit, Outcome, counted};
+use crate::review::{NOTHING, Review, is_named, show};
+
+#[derive(clap::Args)]
+pub struct DismissArgs {
+    #[command(flatten)]
+    files: LockArgs,
+    /// The policy entry
+    name: String,
+    /// One tool or other item, by the name that `diff` shows [default: all that awaits approval]
+    tool: Option<String>,
+}
+
+pub fn dismiss(args: &DismissArgs) -> Outcome {
+    let (policy, lock) = args.files.load()?;
+    let review = Review::new(policy, lock);
+    let mut items = review.awaiting(Some(&args.name))?;
+    if let Some(tool) = &args.tool {
+        items.retain(|item| is_named(&item.held, tool));
+        if items.is_empty() {
+            let tool = text::quote(tool);
+            eprintln!("Nothing called {tool} awaits approval. `moorline diff` shows what does.");
+            return Ok(Exit::Failed);
+        }
+    }
+    if items.is_empty() {
+        println!("{NOTHING}");
+        return Ok(Exit::Done);
+    }
+    review.forget(&items)?;
+    for item in &items {
+        println!("  {}", show::summary(&item.held));
+    }
+    println!(
+        "Dismissed {}. Nothing was accepted: what the server sends again is held back again.",
+        counted(items.len(), "item")
+    );
+    Ok(Exit::Done)
+}

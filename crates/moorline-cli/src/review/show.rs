@@ -1,0 +1,83 @@
+//! How held items are printed.
+
+use anstream::println;
+use moorline::Result;
+use moorline::internal::{HeldItem, LockFile};
+use moorline_core::lock::{Effect, Held, Subject};
+use moorline_core::poison::{self, Finding};
+use moorline_core::policy::Check;
+use moorline_core::text;
+use serde_json::{Value, json};
+
+pub use super::field_diff::Change;
+use super::field_diff::{changes, quoted};
+use crate::output::{BOLD, DIM, YELLOW};
+
+/// One word for what has happened to an item, as in the JSON reports.
+pub fn state(held: &Held) -> &'static str {
+    match (&held.subject, &held.rule, held.effect) {
+        (Subject::ServerName | Subject::File(_), _, _) => "refused",
+        (_, Check::DefaultAction, _) => "no_rule",
+        (_, _, Effect::Hidden) => "hidden",
+        (_, _, Effect::Trimmed) => "trimmed",
+        (_, _, Effect::Reverted) => "reverted",
+    }
+}
+
+/// The item and its state, such as "tool `read` (trimmed)".
+pub fn summary(held: &Held) -> String {
+    format!("{} ({})", held.subject.describe(), state(held).replace('_', " "))
+}
+
+/// How an item differs from its latest pin.
+pub fn changes_of(item: &HeldItem, lock: &LockFile) -> Result<Vec<Change>> {
+    let (pins, Held { subject, value, .. }) = (lock.pins(&item.server)?, &item.held);
+    let changed = changes(pins.latest(subject), value);
+    // Something that is held for its content alone is shown whole.
+    Ok(if changed.is_empty() { changes(None, value) } else { changed })
+}
+
+fn place(path: &str) -> String {
+    if path.is_empty() { String::new() } else { format!(" in {path}") }
+}
+
+pub fn print_findings(findings: &[Finding]) {
+    for Finding { rule, path, excerpt, .. } in findings {
+        println!("  {YELLOW}! {rule}{}: {excerpt}{YELLOW:#}", place(path));
+    }
+}
+
+/// Prints what the rules find in an item, and each suspicious text after the text that precedes it.
+pub fn print_flags(held: &Held) {
+    let definition = held.value.to_value();
+    print_findings(&poison::screen(&definition));
+    let (first_label, second_label) = match held.effect {
+        Effect::Trimmed => ("kept:", "cut: "),
+        Effect::Hidden | Effect::Reverted => ("before: ", "flagged:"),
+    };
+    for cut in &held.cuts {
+        let (kept, suspicious) = cut.split(&definition).unwrap_or_default();
+        let Finding { rule, path, .. } = Finding::suspicious_order(&cut.path(), &suspicious);
+        println!("  {YELLOW}! {rule}{}{YELLOW:#}", place(&path));
+        println!("      {first_label} {}", quoted(&kept));
+        println!("      {YELLOW}{second_label} {}{YELLOW:#}", quoted(&suspicious));
+    }
+}
+
+pub fn findings_json(findings: &[Finding]) -> Value {
+    findings
+        .iter()
+        .map(|f| json!({"rule": f.rule, "reason": f.reason, "path": f.path, "excerpt": f.excerpt}))
+        .collect()
+}
+
+/// Prints all that an approval of `item` would accept.
+pub fn print_item(item: &HeldItem, lock: &LockFile) -> Result<()> {
+    let (server, subject) = (text::escape(&item.server), item.held.subject.describe());
+    println!("{BOLD}{server}: {subject}{BOLD:#} {DIM}(seen {:.0}){DIM:#}", item.time);
+    println!("  Held back: {}", text::escape(&item.held.reason));
+    print_flags(&item.held);
+    changes_of(item, lock)?.iter().for_each(Change::print);
+    println!();
+    Ok(())
+}
