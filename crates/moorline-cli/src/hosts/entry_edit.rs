@@ -88,15 +88,19 @@ impl EntryEdit {
     fn edited(&self, source: &str, path: &Path) -> Result<String> {
         let body = source.trim_start_matches('\u{feff}');
         let bom = source.strip_suffix(body).unwrap_or_default();
-        let wanted = content(body).and_then(|before| self.in_content(before));
-        match self.in_text(body) {
-            Some(edited) if wanted.is_some() && content(&edited) == wanted => {
+        let odd_layout = || self.refusal("the entry is not laid out in a way that can be edited");
+        let wanted = content(body).and_then(|it| self.in_content(it)).ok_or_else(odd_layout)?;
+        let edited = self.in_text(body);
+        let is_as_wanted = edited.as_deref().and_then(content) == Some(wanted);
+        match edited {
+            Some(edited) if is_as_wanted => {
                 Policy::parse(&edited, path)?;
                 Ok(format!("{bom}{edited}"))
             }
-            _ => Err(self.refusal(
-                "this entry cannot be changed alone, as happens when it shares a value through a YAML anchor",
+            _ if Node::parse(body).is_some_and(|root| root.has_alias()) => Err(self.refusal(
+                "the entry cannot be changed alone, as when a YAML anchor shares its value",
             )),
+            _ => Err(odd_layout()),
         }
     }
 

@@ -56,6 +56,11 @@ impl Node {
         None
     }
 
+    /// Whether it has an alias at any depth.
+    pub fn has_alias(&self) -> bool {
+        self.kind == Kind::Alias || self.children.iter().any(Self::has_alias)
+    }
+
     /// The key `name` of a map, and its value.
     pub fn get(&self, name: &str) -> Option<(&Self, &Self)> {
         for pair in self.children.chunks(2) {
