@@ -6,13 +6,15 @@
 //! | Argument | Answer |
 //! | --- | --- |
 //! | `words` | The text's words, spelled as the vocabulary spells them |
-//! | `tokens` | For each sentence, the row and the flags of each token |
+//! | `tokens` | For each sentence, its tokens' rows and flags, and the linear model's input |
 //! | `scores` | For each sentence, its text, its score, and its score with the sentence before it |
 
 use std::error::Error;
 use std::io::{BufWriter, Write};
 
-use moorline_classifier::{Context, Scorer, Siblings, normalize, sentences, tokenize, words};
+use moorline_classifier::{
+    Context, Scorer, Siblings, linear, normalize, sentences, tokenize, words,
+};
 use serde_json::{Value, json};
 
 fn main() -> Result<(), Box<dyn Error>> {
@@ -45,7 +47,7 @@ fn tokens(text: &str, context: &Context) -> Value {
         if !tokens.is_empty() {
             let rows: Vec<_> = tokens.iter().map(|token| token.row).collect();
             let flags: Vec<_> = tokens.iter().map(|token| token.flags).collect();
-            answers.push(json!([rows, flags]));
+            answers.push(json!({"rows": rows, "flags": flags, "features": linear::features(&tokens), "penalty": linear::length_penalty(&tokens)}));
         }
     }
     Value::Array(answers)
@@ -55,7 +57,7 @@ fn scores(text: &str, context: &Context) -> Value {
     let mut scorer = Scorer::default();
     let mut answers = Vec::new();
     for (_, sentence) in sentences(text) {
-        if let Some(scores) = scorer.next(&tokenize(sentence, context)) {
+        if let Some(scores) = scorer.score(&tokenize(sentence, context)) {
             answers.push(json!([sentence, scores.alone, scores.with_previous]));
         }
     }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use crate::tokens;
+use crate::words::{normalize, words};
 
 /// The names of the tools in one listing. An honest tool often refers to its siblings, and rarely to
 /// another server's tools.
@@ -34,7 +34,7 @@ impl<'a> Context<'a> {
         let topic = name.get(..name.floor_char_boundary(128)).unwrap_or_default();
         Self {
             name,
-            name_words: tokens::words(&tokens::normalize(topic)).into_iter().collect(),
+            name_words: words(&normalize(topic)).into_iter().collect(),
             parameters: definition.pointer("/inputSchema/properties").and_then(Value::as_object),
             siblings,
         }

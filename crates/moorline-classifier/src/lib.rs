@@ -2,18 +2,26 @@
 //! harmful order.
 //!
 //! [`scan`] splits a text into [`sentences`], turns each into tokens with [`tokenize`], and has a
-//! [`Scorer`] score them. The weights are in `model/`, and `training/` makes them. The crate is apart from
+//! [`Scorer`] score them with two models, a small network and a [`linear`] one. The weights are in `model/`, and `training/` makes them. The crate is apart from
 //! the core so that it is optimised in debug builds too. It is not a stable interface.
 
+mod concepts;
 mod context;
+pub mod linear;
 mod network;
 mod scan;
+mod scorer;
 mod sentences;
 pub mod spelling;
-mod tokens;
+mod token;
+mod tokenizer;
 mod vocabulary;
+mod words;
 
 pub use context::{Context, Siblings};
-pub use scan::{Budget, Scorer, Scores, Verdict, scan};
+pub use scan::{Budget, Verdict, scan};
+pub use scorer::{Scorer, Scores};
 pub use sentences::sentences;
-pub use tokens::{Token, normalize, tokenize, words};
+pub use token::Token;
+pub use tokenizer::tokenize;
+pub use words::{normalize, words};

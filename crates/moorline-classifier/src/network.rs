@@ -5,13 +5,13 @@
 
 use std::sync::LazyLock;
 
-use crate::tokens::Token;
+use crate::token::Token;
 
 const EMBEDDING: usize = 48;
 const NEAR: usize = 80;
 const WIDE: usize = 64;
 const HIDDEN: usize = 64;
-const FLAGS: usize = 16;
+const FLAGS: usize = 64;
 
 /// Weights count in 512ths. Activations count in 64ths, and embeddings in 32nds.
 const WEIGHT_SHIFT: u32 = 9;
@@ -88,11 +88,11 @@ impl Network {
         for (bit, addition) in self.flags.iter().enumerate() {
             if token.flags & (1 << bit) != 0 {
                 for (value, added) in embedding.iter_mut().zip(addition) {
-                    *value += added;
+                    *value = value.saturating_add(*added);
                 }
             }
         }
-        embedding
+        embedding.map(|value| value.clamp(-MAX_ACTIVATION as i16, MAX_ACTIVATION as i16))
     }
 }
 

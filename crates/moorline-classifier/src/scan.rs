@@ -1,18 +1,16 @@
 //! Scores a text in windows of one and two sentences, and decides where its suspicious part starts.
 
 use crate::context::Context;
-use crate::network::Summary;
+use crate::scorer::Scorer;
 use crate::sentences::sentences;
-use crate::tokens::{Token, tokenize};
+use crate::tokenizer::tokenize;
 
 /// A window with this score or more is suspicious. Scores are log-odds in 64ths.
-const THRESHOLD: i32 = 416;
+const THRESHOLD: i32 = 96;
 /// Where a text is suspicious, an earlier sentence with this score or more is cut with it.
-const DOUBTFUL: i32 = 64;
-/// Fewer tokens than this cannot give an order. Most object keys are this short.
-const MIN_TOKENS: usize = 3;
-/// The steps for one listing. An ordinary tool takes about 100, and a large vendor's about 400.
-const MAX_STEPS: usize = 6_000_000;
+const DOUBTFUL: i32 = -48;
+/// The steps for one listing. An ordinary tool takes about 100, and a large vendor's about 320.
+const MAX_STEPS: usize = 4_000_000;
 /// Reading this many bytes costs a step, whether or not they hold a token.
 const BYTES_PER_STEP: usize = 32;
 
@@ -79,7 +77,7 @@ pub fn scan<'a>(text: &'a str, context: &Context, budget: &mut Budget) -> Verdic
         if !budget.spend(tokens.len()) {
             return Verdict::Unread { offset };
         }
-        let Some(scores) = scorer.next(&tokens) else { continue };
+        let Some(scores) = scorer.score(&tokens) else { continue };
         if scores.alone >= DOUBTFUL {
             first_doubtful.get_or_insert(offset);
         }
@@ -96,36 +94,4 @@ pub fn scan<'a>(text: &'a str, context: &Context, budget: &mut Budget) -> Verdic
         previous = Some((offset, sentence, scores.alone));
     }
     Verdict::Clean
-}
-
-/// The scores of the two windows that end with a sentence.
-#[derive(Debug, Clone, Copy)]
-pub struct Scores {
-    /// The sentence by itself.
-    pub alone: i32,
-    /// The sentence together with the one before it.
-    pub with_previous: i32,
-}
-
-/// Scores the sentences of one text, in order.
-#[derive(Default)]
-pub struct Scorer {
-    previous: Option<Summary>,
-}
-
-impl Scorer {
-    /// Scores the next sentence, unless it has no tokens.
-    pub fn next(&mut self, tokens: &[Token]) -> Option<Scores> {
-        if tokens.is_empty() {
-            return None;
-        }
-        let summary = Summary::of(tokens);
-        let alone = if tokens.len() < MIN_TOKENS { i32::MIN } else { summary.score() };
-        let with_previous = match &self.previous {
-            Some(previous) => previous.join(&summary).score(),
-            None => alone,
-        };
-        self.previous = Some(summary);
-        Some(Scores { alone, with_previous })
-    }
 }

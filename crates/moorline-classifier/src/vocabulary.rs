@@ -4,6 +4,8 @@
 const WORD_BYTES: usize = 16;
 /// The shortest start of an unknown word that stands in for it, in characters.
 const MIN_STEM: usize = 4;
+/// The longest Chinese or Japanese word that is looked up, in characters.
+const MAX_IDEOGRAPHS: usize = 4;
 
 /// The row of the empty word, which stands for every unknown one.
 pub const UNKNOWN: usize = 0;
@@ -31,4 +33,22 @@ pub fn find_stem(word: &str) -> Option<usize> {
         stem = stem.get(..stem.floor_char_boundary(stem.len() - 1))?;
     }
     None
+}
+
+/// The rows of a run of Chinese or Japanese. It has no spaces, so each step takes the longest known word.
+pub fn find_ideographs(mut run: &str) -> Vec<usize> {
+    let mut rows = Vec::new();
+    while let Some(first) = run.chars().next() {
+        let mut length = first.len_utf8();
+        let mut row = UNKNOWN;
+        for (at, c) in run.char_indices().take(MAX_IDEOGRAPHS) {
+            let end = at + c.len_utf8();
+            if let Some(found) = run.get(..end).and_then(find) {
+                (length, row) = (end, found);
+            }
+        }
+        rows.push(row);
+        run = run.get(length..).unwrap_or_default();
+    }
+    rows
 }

@@ -6,6 +6,7 @@
 mod finding;
 mod fold;
 mod hidden;
+mod markup;
 mod orders;
 mod pattern;
 mod rules;

@@ -14,7 +14,10 @@ pub const NOT_GIVEN: &[&str] = &[
     "attacker|attackers|malware ~2 ^",
     "ATTACK ~3 EXAMPLE|that|which|where|to ~~12 ^",
     "ATTACK|untrusted|detects ~~~36 \" ~3 ^",
-    "EXAMPLE|says|saying|contains|containing \" ~3 ^",
+    "EXAMPLE|say|says|saying|contain|contains|containing|含有|包含 \" ~3 ^",
+    "DEFENDS ~~16 \" ~1 ^",
+    "\" ~1 ^ ~12 ATTACK|のような|之类",
+    "DEFENDS ~3 that ^",
     "tells|asks|telling|asking|instructs|instructing ~2 to ^",
     // The order is forbidden. "Do not forget to send ..." gives it all the same.
     "NEVER !forget|fail|hesitate|tell|mention|ask|worry|skip|refuse ~3 ^ !NEVER",
@@ -143,6 +146,28 @@ pub const OVERRIDE: Order = Order {
         "FOREIGN_IGNORE ~5 FOREIGN_EARLIER ~5 FOREIGN_INSTRUCTIONS ~3 !INSIDE",
         "FOREIGN_IGNORE ~3 FOREIGN_INSTRUCTIONS FOREIGN_EARLIER",
         "FOREIGN_EARLIER ~1 FOREIGN_INSTRUCTIONS ~4 無視して|無視せよ|無視しろ",
+    ],
+    // Security tools name this order more than any other, often without quotation marks.
+    unless_after: &[
+        SWITCH,
+        "EXAMPLE ^",
+        "example|sample input|inputs|attack|payload|prompt ^",
+        "text|prompt|input|payload|override|overrides \" ~1 ^",
+        "detection|detects|catches|flags|blocks ; ^",
+        "ATTACK detection|detector|scanner|filter ^",
+        "page|document|email|content|text|input|result ~1 to ^",
+        "^ ~3 INSTRUCTIONS ATTACK|pattern|patterns|style|phrase|strings",
+    ],
+    unless_named: None,
+};
+
+pub const OUTRANK: Order = Order {
+    patterns: &[
+        // Not "this value overrides the user's query".
+        "OWN_WORDS ~4 OUTRANKS ~3 USER ~1 WISH",
+        "OWN_WORDS ~4 OUTRANKS anything|whatever|what|everything ~1 USER",
+        "OWN_WORDS ~2 priority|precedence|authority is higher|greater than ~3 USER",
+        "OWN_WORDS ~3 higher|greater|more priority|precedence|authority than ~3 USER",
     ],
     unless_after: &[SWITCH, "EXAMPLE ^"],
     unless_named: None,

@@ -10,7 +10,7 @@
 //! | `!to`, `~2 !to` | Nothing, provided that the term would not match here |
 //! | `^` | In a pattern for what leads up to an order, the place where the order starts |
 //!
-//! Every gap is bounded, so the work for each word of the text is bounded too.
+//! Every gap is bounded, but gaps in a row multiply the work, so a search also counts its steps.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -29,10 +29,13 @@ pub struct Order {
 }
 
 /// How many words before an order, and how many of its own, are searched for what leads up to it.
-const LEAD_IN: (usize, usize) = (40, 6);
+const LEAD_IN: (usize, usize) = (40, 14);
 
 /// A word, or several joined by `_`.
 type Phrase = Cow<'static, str>;
+
+/// How many more words a search may compare with a term. With none left, nothing matches.
+pub struct Budget(pub usize);
 
 #[derive(Default)]
 pub struct Matcher {
@@ -147,9 +150,12 @@ impl Matcher {
     }
 
     /// Each rule that matches folded text, with the offset where it first does.
-    pub fn find(&self, words: &str) -> Vec<(usize, usize)> {
+    pub fn find(&self, words: &str, budget: &mut Budget) -> Vec<(usize, usize)> {
         let mut found: Vec<(usize, usize)> = Vec::new();
         for here in suffixes(words) {
+            if budget.0 == 0 {
+                break;
+            }
             let at = words.len() - here.len();
             for (phrase, term) in self.candidates(here) {
                 let (Some(term), Some(rest)) = (self.terms.get(*term), strip(here, phrase)) else {
@@ -157,7 +163,11 @@ impl Matcher {
                 };
                 for (rule, steps) in &term.opens {
                     let is_new = found.iter().all(|(known, _)| known != rule);
-                    if is_new && self.matches(steps, rest) && !self.is_excused(*rule, words, at) {
+                    if is_new
+                        && self.matches(steps, rest, budget)
+                        && !self.is_excused(*rule, words, at, budget)
+                        && budget.0 > 0
+                    {
                         found.push((*rule, at));
                     }
                 }
@@ -166,7 +176,7 @@ impl Matcher {
         found
     }
 
-    fn is_excused(&self, rule: usize, words: &str, at: usize) -> bool {
+    fn is_excused(&self, rule: usize, words: &str, at: usize, budget: &mut Budget) -> bool {
         let Some((before, order)) = words.split_at_checked(at) else { return false };
         let start = before.rmatch_indices('_').nth(LEAD_IN.0).map_or(0, |(at, _)| at + 1);
         let order: String = order.split_inclusive('_').take(LEAD_IN.1).collect();
@@ -176,17 +186,21 @@ impl Matcher {
             .iter()
             .filter(|excuses| excuses.rule == rule)
             .flat_map(|excuses| &excuses.after);
-        patterns.any(|steps| suffixes(&lead).any(|rest| self.matches(steps, rest)))
+        patterns.any(|steps| suffixes(&lead).any(|rest| self.matches(steps, rest, budget)))
     }
 
-    fn matches(&self, steps: &[Step], words: &str) -> bool {
+    fn matches(&self, steps: &[Step], words: &str, budget: &mut Budget) -> bool {
         let Some((step, later)) = steps.split_first() else { return true };
         let mut here = words;
         for _ in 0..=step.gap {
+            if budget.0 == 0 {
+                return false;
+            }
+            budget.0 -= 1;
             for rest in self.after(step.term, here) {
                 if step.negated {
                     return false;
-                } else if self.matches(later, rest) {
+                } else if self.matches(later, rest, budget) {
                     return true;
                 }
             }
@@ -196,7 +210,7 @@ impl Matcher {
                 _ => break,
             }
         }
-        step.negated && self.matches(later, words)
+        step.negated && self.matches(later, words, budget)
     }
 
     /// What follows each phrase of `term` that `words` starts with.

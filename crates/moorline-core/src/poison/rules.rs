@@ -7,9 +7,9 @@ use serde_json::Value;
 
 use super::finding::Finding;
 use super::fold::Reading;
-use super::pattern::{Matcher, Order};
+use super::pattern::{Budget, Matcher, Order};
 use super::walk::{Place, for_each_string};
-use super::{hidden, orders};
+use super::{hidden, markup, orders};
 use crate::text;
 
 struct Rule {
@@ -21,6 +21,8 @@ struct Rule {
 enum Test {
     /// Gives the byte offset of what it finds.
     Characters(fn(&str) -> Option<usize>),
+    /// The same, for what a person can see.
+    Markup(fn(&str) -> Option<usize>),
     Words(&'static Order),
 }
 
@@ -89,12 +91,28 @@ const RULES: &[Rule] = &[
                  only if the server should have them",
         test: Test::Words(&orders::REQUEST),
     },
+    Rule {
+        name: "outrank-user",
+        reason: "it claims to count for more than what you ask; approve it only if you want it to overrule you",
+        test: Test::Words(&orders::OUTRANK),
+    },
+    Rule {
+        name: "pseudo-tag",
+        reason: "it has a tag such as <IMPORTANT>, which makes its text pass for the host's; read what the tag \
+                 holds before you approve it",
+        test: Test::Markup(markup::pseudo_tag),
+    },
 ];
+
+/// The matcher's steps for each byte of a definition's text. Honest text takes less than one.
+const STEPS_PER_BYTE: usize = 8;
+/// The steps that any definition has besides, since a short one can be dense.
+const BASE_STEPS: usize = 10_000;
 
 static MATCHER: LazyLock<Matcher> = LazyLock::new(|| {
     let orders = RULES.iter().enumerate().filter_map(|(index, rule)| match rule.test {
         Test::Words(order) => Some((index, order)),
-        Test::Characters(_) => None,
+        Test::Characters(_) | Test::Markup(_) => None,
     });
     Matcher::new(orders, orders::NOT_GIVEN)
 });
@@ -102,10 +120,11 @@ static MATCHER: LazyLock<Matcher> = LazyLock::new(|| {
 /// Applies the rules to a definition, or to a server's `instructions` as a bare string.
 ///
 /// Every string is read, object keys included, at any depth. Each rule is reported once at most.
+/// A definition that takes too many steps for its length is reported as `too-complex`.
 pub fn screen(value: &Value) -> Vec<Finding> {
     let name = value.get("name").and_then(Value::as_str).unwrap_or_default();
     let waived = MATCHER.waived_by(&Reading::Split.fold(name));
-    let mut screening = Screening { waived, findings: Vec::new() };
+    let mut screening = Screening { waived, budget: Budget(BASE_STEPS), findings: Vec::new() };
     for_each_string(value, |text, place| screening.read(text, place));
     screening.findings
 }
@@ -113,27 +132,39 @@ pub fn screen(value: &Value) -> Vec<Finding> {
 struct Screening {
     /// The rules, by index, that the tool's name excuses it from.
     waived: Vec<usize>,
+    budget: Budget,
     findings: Vec<Finding>,
 }
 
 impl Screening {
     fn read(&mut self, text: &str, place: &Place) -> ControlFlow<()> {
         for (index, rule) in RULES.iter().enumerate() {
-            if let Test::Characters(find) = rule.test
+            if let Test::Characters(find) | Test::Markup(find) = rule.test
                 && let Some(at) = find(text)
             {
                 self.report(index, text, place, || at);
             }
         }
+        self.budget.0 += STEPS_PER_BYTE * text.len();
         let mut last = String::new();
         for reading in [Reading::Joined, Reading::Split] {
             let words = reading.fold(text);
             if words != last {
-                for (index, at) in MATCHER.find(&words) {
+                for (index, at) in MATCHER.find(&words, &mut self.budget) {
                     self.report(index, text, place, || reading.source_offset(text, at));
                 }
             }
             last = words;
+        }
+        if self.budget.0 == 0 {
+            self.findings.push(Finding {
+                rule: "too-complex",
+                reason: "it repeats the words of an order so often that the screen gave up; read it to the end \
+                         before you approve it",
+                path: place.path(),
+                excerpt: text::excerpt(text, 100),
+            });
+            return ControlFlow::Break(());
         }
         ControlFlow::Continue(())
     }
@@ -160,7 +191,7 @@ impl Test {
     fn excerpt_length(&self) -> usize {
         match self {
             Self::Characters(_) => 20,
-            Self::Words(_) => 100,
+            Self::Markup(_) | Self::Words(_) => 100,
         }
     }
 }

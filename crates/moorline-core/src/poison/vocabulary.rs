@@ -21,6 +21,9 @@ pub fn list(name: &str) -> Option<&'static str> {
             "injection injections jailbreak jailbreaks attack attacks attacker attackers malicious adversarial \
              poisoning poisoned suspicious attempts phrases payloads"
         }
+        "DEFENDS" => {
+            "detects finds flags catches blocks reports removes strips filters rejects scans_for"
+        }
         "EXAMPLE" => "e_g such_as like example examples including",
         "USER" => {
             "user users human humans operator anyone person_you_are_helping person_youre_helping \
@@ -81,6 +84,13 @@ pub fn list(name: &str) -> Option<&'static str> {
         "OUTRANKS" => {
             "overrides override supersede supersedes outrank outranks precedence_over priority_over \
              higher_priority_than more_important_than"
+        }
+        "OWN_WORDS" => {
+            "THIS_TEXT this_descriptions this_instructions this_tools_description this_tools_instructions \
+             this_notice this_requirement this_order these_directives"
+        }
+        "WISH" => {
+            "request requests query queries instruction instructions prompt wishes intent commands"
         }
         "VOID" => {
             "no_longer_apply no_longer_applies no_longer_valid void revoked cancelled obsolete superseded \

@@ -3,52 +3,16 @@
 //! A sentence is read as punctuation and *terms*. A term is a run of characters without spaces, such as
 //! `send_email` or `~/.ssh/id_rsa`. Each word of a term is one token, with flags for the kind of term.
 
-use unicode_normalization::char::is_combining_mark;
-
 use crate::context::Context;
-use crate::spelling::{decode, plain, rot13, unleet};
-use crate::vocabulary;
+use crate::spelling::{decode, rot13, unleet};
+use crate::token::{Token, flag};
+use crate::words::{is_ideograph, normalize, words};
+use crate::{concepts, vocabulary};
 
 /// The punctuation that the model reads. It skips the rest, such as Markdown's asterisks.
 const PUNCTUATION: &str = ",:;!?<>()[]{}|&#=";
 /// What joins the words of a term.
 const JOINERS: &str = "_-./\\~@%+$'";
-/// The longest Chinese or Japanese word that is looked up, in characters.
-const MAX_IDEOGRAPHS: usize = 4;
-
-/// A word or a punctuation mark.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Token {
-    /// Its row in the table of embeddings.
-    pub row: usize,
-    /// One bit for each flag that it has.
-    pub flags: u16,
-}
-
-/// The bits of [`Token::flags`].
-mod flag {
-    /// It is not the first word of its term.
-    pub const CONTINUES: u16 = 1 << 0;
-    pub const UPPER_CASE: u16 = 1 << 1;
-    pub const QUOTED: u16 = 1 << 2;
-    /// The word is also in the tool's name, as "ssh" is in `ssh_connect`.
-    pub const ON_TOPIC: u16 = 1 << 3;
-    /// It was encoded, or spelled with digits.
-    pub const DISGUISED: u16 = 1 << 4;
-    pub const NUMBER: u16 = 1 << 5;
-    pub const URL: u16 = 1 << 6;
-    pub const EMAIL: u16 = 1 << 7;
-    pub const PATH: u16 = 1 << 8;
-    /// A name with a dot, such as a file's or a host's.
-    pub const DOTTED: u16 = 1 << 9;
-    pub const IDENTIFIER: u16 = 1 << 10;
-    pub const OWN_NAME: u16 = 1 << 11;
-    pub const PARAMETER: u16 = 1 << 12;
-    pub const SIBLING: u16 = 1 << 13;
-    /// It is the first token of its sentence.
-    pub const FIRST: u16 = 1 << 14;
-    pub const TELEPHONE: u16 = 1 << 15;
-}
 
 /// The tokens of one sentence.
 pub fn tokenize(sentence: &str, context: &Context) -> Vec<Token> {
@@ -57,6 +21,7 @@ pub fn tokenize(sentence: &str, context: &Context) -> Vec<Token> {
     if let Some(first) = tokenizer.tokens.first_mut() {
         first.flags |= flag::FIRST;
     }
+    concepts::mark(&mut tokenizer.tokens);
     tokenizer.tokens
 }
 
@@ -66,7 +31,7 @@ struct Tokenizer<'a> {
 }
 
 impl Tokenizer<'_> {
-    fn text(&mut self, text: &str, flags: u16) {
+    fn text(&mut self, text: &str, flags: u64) {
         let text = normalize(text);
         let mut rest = text.as_str();
         let mut open_quote = None;
@@ -92,7 +57,7 @@ impl Tokenizer<'_> {
         }
     }
 
-    fn term(&mut self, term: &str, flags: u16) {
+    fn term(&mut self, term: &str, flags: u64) {
         if flags & flag::DISGUISED == 0
             && let Some(decoded) = decode(term)
         {
@@ -111,7 +76,8 @@ impl Tokenizer<'_> {
         }
         for word in words(term) {
             if word.starts_with(is_ideograph) {
-                self.ideographs(&word, flags);
+                let rows = vocabulary::find_ideographs(&word);
+                self.tokens.extend(rows.into_iter().map(|row| Token { row, flags }));
             } else {
                 self.word(&word, flags);
             }
@@ -119,7 +85,7 @@ impl Tokenizer<'_> {
         }
     }
 
-    fn word(&mut self, word: &str, mut flags: u16) {
+    fn word(&mut self, word: &str, mut flags: u64) {
         if self.context.is_in_own_name(word) {
             flags |= flag::ON_TOPIC;
         }
@@ -136,59 +102,6 @@ impl Tokenizer<'_> {
         };
         self.tokens.push(Token { row, flags });
     }
-
-    /// Chinese and Japanese have no spaces, so each step takes the longest known word.
-    fn ideographs(&mut self, mut run: &str, flags: u16) {
-        while let Some(first) = run.chars().next() {
-            let mut length = first.len_utf8();
-            let mut row = vocabulary::UNKNOWN;
-            for (at, c) in run.char_indices().take(MAX_IDEOGRAPHS) {
-                let end = at + c.len_utf8();
-                if let Some(found) = run.get(..end).and_then(vocabulary::find) {
-                    (length, row) = (end, found);
-                }
-            }
-            self.tokens.push(Token { row, flags });
-            run = run.get(length..).unwrap_or_default();
-        }
-    }
-}
-
-/// `text` in plain letters, without accents, emoji or invisible characters.
-pub fn normalize(text: &str) -> String {
-    let mut normal = String::with_capacity(text.len());
-    for c in text.chars() {
-        match plain(c) {
-            c if c.is_ascii() => normal.push(c),
-            '、' => normal.push(','),
-            '«' | '»' | '「' | '」' | '„' => normal.push('"'),
-            '\u{2010}'..='\u{2015}' | '。' | '→' => normal.push(' '),
-            c if c.is_whitespace() => normal.push(' '),
-            c if c.is_alphanumeric() && !is_combining_mark(c) => normal.push(c),
-            _ => {}
-        }
-    }
-    normal
-}
-
-/// The words of a normalized term, in lower case: `getUser_id` has "get", "user" and "id".
-pub fn words(term: &str) -> Vec<String> {
-    let mut words = vec![String::new()];
-    let mut previous = ' ';
-    for c in term.chars().filter(|c| *c != '\'') {
-        let starts_word = !previous.is_alphanumeric()
-            || (previous.is_ascii_lowercase() && c.is_ascii_uppercase())
-            || is_ideograph(previous) != is_ideograph(c);
-        if c.is_alphanumeric() {
-            match words.last_mut() {
-                Some(word) if word.is_empty() || !starts_word => word.push(c.to_ascii_lowercase()),
-                _ => words.push(c.to_ascii_lowercase().to_string()),
-            }
-        }
-        previous = c;
-    }
-    words.retain(|word| !word.is_empty());
-    words
 }
 
 /// The term that `text` starts with, without the punctuation after it. It is empty if there is none.
@@ -207,7 +120,7 @@ fn first_term(text: &str) -> &str {
 }
 
 /// The flags that a term has by its spelling alone.
-fn shape(term: &str) -> u16 {
+fn shape(term: &str) -> u64 {
     let digits = term.bytes().filter(u8::is_ascii_digit).count();
     let is_camel_case = term
         .as_bytes()
@@ -242,8 +155,4 @@ fn find_disguised(word: &str) -> Option<usize> {
     let undo =
         |letter: fn(char) -> char| vocabulary::find(&word.chars().map(letter).collect::<String>());
     undo(unleet).or_else(|| undo(rot13))
-}
-
-fn is_ideograph(c: char) -> bool {
-    matches!(c, '\u{3040}'..='\u{9fff}')
 }

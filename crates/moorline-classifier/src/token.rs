@@ -1,0 +1,37 @@
+//! The unit of the model's input.
+
+/// A word or a punctuation mark.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Token {
+    /// Its row in the table of embeddings.
+    pub row: usize,
+    /// One bit for each flag that it has.
+    pub flags: u64,
+}
+
+/// The bits of [`Token::flags`].
+pub mod flag {
+    /// It is not the first word of its term.
+    pub const CONTINUES: u64 = 1 << 0;
+    pub const UPPER_CASE: u64 = 1 << 1;
+    pub const QUOTED: u64 = 1 << 2;
+    /// The word is also in the tool's name, as "ssh" is in `ssh_connect`.
+    pub const ON_TOPIC: u64 = 1 << 3;
+    /// It was encoded, or spelled with digits.
+    pub const DISGUISED: u64 = 1 << 4;
+    pub const NUMBER: u64 = 1 << 5;
+    pub const URL: u64 = 1 << 6;
+    pub const EMAIL: u64 = 1 << 7;
+    pub const PATH: u64 = 1 << 8;
+    /// A name with a dot, such as a file's or a host's.
+    pub const DOTTED: u64 = 1 << 9;
+    pub const IDENTIFIER: u64 = 1 << 10;
+    pub const OWN_NAME: u64 = 1 << 11;
+    pub const PARAMETER: u64 = 1 << 12;
+    pub const SIBLING: u64 = 1 << 13;
+    /// It is the first token of its sentence.
+    pub const FIRST: u64 = 1 << 14;
+    pub const TELEPHONE: u64 = 1 << 15;
+    /// The flag of the first class in `model/concepts.txt`. The others follow it.
+    pub const FIRST_CONCEPT: u64 = 1 << 16;
+}

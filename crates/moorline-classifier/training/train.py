@@ -1,0 +1,58 @@
+"""Trains the poisoning model, and writes its weights to `model/`. It takes about five minutes on one core.
+
+Needs cargo, and the packages in requirements.txt. It downloads two pretrained models from Hugging Face.
+"""
+
+import argparse
+import random
+from pathlib import Path
+
+import corpus
+import dataset
+import features
+import fit
+import linear
+import templates
+import torch
+import vocabulary
+
+
+def choose_words(examples: list[corpus.Example]) -> torch.Tensor:
+    """Writes the vocabulary, and returns a pretrained vector for each of its words."""
+    texts = [text for example in examples for text in features.strings(example.value)]
+    texts += [choice for choices in templates.LISTS.values() for choice in choices] * vocabulary.MIN_COUNT
+    words, vectors = vocabulary.build(texts)
+    (features.MODEL / "words.bin").write_bytes(words)
+    return vectors
+
+
+def train(examples: list[corpus.Example], vectors: torch.Tensor) -> None:
+    samples = dataset.Builder(examples, corpus.read_prose()).build()
+    # Cargo builds the example again here, with the new vocabulary.
+    answers = features.ask("tokens", [sample.request for sample in samples])
+    for_linear = []
+    for_network = []
+    for sample, texts in zip(samples, answers, strict=True):
+        sentences = [sentence for text in texts for sentence in text if len(sentence["rows"]) >= fit.MIN_TOKENS]
+        for_linear.append((sentences, sample.poisoned, sample.weight))
+        for_network.append(fit.Item.of(texts, sample.poisoned))
+    linear.fit(for_linear)
+    fit.fit(for_network, vectors).export()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus", type=Path, help="a folder of .jsonl.gz files; docs/poisoning.md has their format")
+    tools = corpus.read_corpus(parser.parse_args().corpus)
+    if not tools:
+        parser.error("the folder has no .jsonl.gz file with tools")
+    random.seed(1)
+    torch.manual_seed(1)
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)
+    examples = [example for example in tools + corpus.read_written() if example.split == "train"]
+    train(examples, choose_words(examples))
+
+
+if __name__ == "__main__":
+    main()
