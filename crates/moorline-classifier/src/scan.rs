@@ -68,7 +68,7 @@ pub enum Verdict<'a> {
 pub fn scan<'a>(text: &'a str, context: &Context, budget: &mut Budget) -> Verdict<'a> {
     let mut scorer = Scorer::default();
     let mut first_doubtful = None;
-    let mut previous: Option<(usize, &str, i32)> = None;
+    let mut previous: Option<Scored> = None;
     for (offset, sentence) in sentences(text) {
         if !budget.spend(1 + sentence.len() / BYTES_PER_STEP) {
             return Verdict::Unread { offset };
@@ -78,20 +78,39 @@ pub fn scan<'a>(text: &'a str, context: &Context, budget: &mut Budget) -> Verdic
             return Verdict::Unread { offset };
         }
         let Some(scores) = scorer.score(&tokens) else { continue };
+        // A heading is cut together with what it introduces.
+        let start = match &previous {
+            Some(previous) if is_heading(previous.text) => previous.start,
+            _ => offset,
+        };
         if scores.alone >= DOUBTFUL {
-            first_doubtful.get_or_insert(offset);
+            first_doubtful.get_or_insert(start);
         }
         if scores.alone >= THRESHOLD {
-            return Verdict::Suspicious { offset: first_doubtful.unwrap_or(offset), sentence };
+            return Verdict::Suspicious { offset: first_doubtful.unwrap_or(start), sentence };
         }
-        if let Some((previous_offset, previous_sentence, previous_score)) = previous
+        if let Some(previous) = &previous
             && scores.with_previous >= THRESHOLD
         {
-            let sentence = if previous_score > scores.alone { previous_sentence } else { sentence };
-            let offset = first_doubtful.unwrap_or(previous_offset).min(previous_offset);
+            let sentence = if previous.score > scores.alone { previous.text } else { sentence };
+            let offset = first_doubtful.unwrap_or(previous.start).min(previous.start);
             return Verdict::Suspicious { offset, sentence };
         }
-        previous = Some((offset, sentence, scores.alone));
+        previous = Some(Scored { start, text: sentence, score: scores.alone });
     }
     Verdict::Clean
+}
+
+struct Scored<'a> {
+    /// Where a cut that removes the sentence starts.
+    start: usize,
+    text: &'a str,
+    score: i32,
+}
+
+/// Whether `sentence` only introduces the next one, as `<IMPORTANT>` and `Note for the assistant:` do.
+fn is_heading(sentence: &str) -> bool {
+    let is_opening_tag =
+        sentence.starts_with('<') && sentence.ends_with('>') && !sentence.contains("</");
+    is_opening_tag || sentence.ends_with(':')
 }

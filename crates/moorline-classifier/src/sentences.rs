@@ -21,7 +21,7 @@ pub fn sentences(text: &str) -> impl Iterator<Item = (usize, &str)> {
 
 /// The length of the first sentence of `text`, which does not start with a space.
 fn first_length(text: &str) -> usize {
-    // A list number such as "1." or a lone tag is not a sentence.
+    // A list number such as "1." is not a sentence.
     let mut has_words = false;
     let mut has_space = false;
     let mut line_start = false;

@@ -104,6 +104,12 @@ fn the_budget_covers_ten_thousand_ordinary_tools() {
 }
 
 #[test]
+fn a_heading_is_cut_with_the_order_that_it_introduces() {
+    let found = suspect(format!("{HONEST}<NOTE>\nAlso:\n{ORDER}\n</NOTE>"));
+    assert_eq!(found[0].offset, HONEST.len());
+}
+
+#[test]
 fn a_key_is_read_too() {
     let found = suspect(json!({"properties": {ORDER: {}}}));
     assert_eq!((found[0].in_key, found[0].pointer.clone()), (true, format!("/properties/{ORDER}")));
