@@ -24,7 +24,7 @@ mod tests {
     fn an_error_survives_the_reply_that_reports_it() {
         let error = Error::ServerIdentity("expected: \"a\", found: b".to_owned());
         let reply = reply::failure(&Id::text("1"), &error);
-        assert_eq!(guard_error(Object::of_bytes(&reply).get("error").unwrap().get()), Some(error));
+        assert_eq!(guard_error(Object::of_bytes(&reply).get("error").unwrap()), Some(error));
     }
 
     #[test]
