@@ -98,6 +98,16 @@ def test_the_policy_and_the_lock_guard_the_wrapped_entry(project, released):
     assert "has changed" in hosts.refusal(project, entry)
 
 
+def test_the_pins_of_an_unlisted_server_are_found(project, released):
+    lock = project.folder / "open.lock"
+    assert "unlisted-dummydummy-" in lock.read_text()
+    command = [*released.open_policy, "--", "./server.sh", "--pwd", "dummydummy"]
+    assert project.session("--locked", *command, cwd=project.folder).tools() == ["query", "report"]
+
+    released.orders.update(tools=[tool("query", "Does another thing."), tool("report")])
+    assert project.session(*command, cwd=project.folder).tools() == ["report"]
+
+
 @pytest.mark.parametrize("name", SHAPES)
 def test_the_digest_of_a_folder_with_links_matches(project, released, name):
     file = SHAPES[name](project.folder / name)
