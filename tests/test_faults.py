@@ -162,7 +162,7 @@ def test_a_stalled_server_makes_the_host_wait_and_is_ended_when_the_host_goes(pr
         ("while True: sys.stdout.buffer.write(b'x' * 65536)", "larger than the limit"),
         ("send(b'{\"id\":%d,\"result\":{\"x\":%s}}' % (message['id'], b'[' * 9999 + b']' * 9999))", "128 levels"),
         ("send({'id': message['id'], 'result': {'tools': [{'name': str(n)} for n in range(10001)]}})", "10000 tools"),
-        ("send({'id': message['id'], 'result': {'tools': [], 'nextCursor': 'more'}})", "1000 pages"),
+        ("send({'id': message['id'], 'result': {'tools': [], 'nextCursor': str(message['id'])}})", "1000 pages"),
     ],
 )
 def test_a_server_past_a_limit_is_refused_under_a_cap(project, script, cause):
@@ -192,3 +192,40 @@ def test_a_costly_condition_and_a_costly_pattern_are_refused_under_a_cap(project
     assert mock.calls == []
     assert not proxy.call("pairs", {"v": [1, 2, 3]}).get("isError")
     assert not proxy.call("match", {"s": "aaaa"}).get("isError")
+
+
+def test_a_flood_of_unasked_replies_leaves_a_few_records_and_a_count(project):
+    flood = 'sys.stdout.buffer.write(b\'{"jsonrpc":"2.0","id":"nobody","result":{}}\\n\' * 20000); reply()'
+    project.guard(project.mock(scripts={"echo": flood}))
+    proxy = project.session("mock")
+    assert not proxy.call("echo").get("isError")
+    proxy.close()
+    counts = [int(record["reason"].split()[0]) for record in project.audit(event="message", rule="limit")]
+    assert len(project.audit(event="message", rule="one_reading")) + sum(counts) == 20000
+    assert len(project.audit()) < 25
+
+
+def test_a_server_that_asks_with_huge_ids_and_never_reads_is_made_to_wait(project):
+    flood = """
+for n in range(1000):
+    send({"id": f"{n}" + "x" * (1 << 20), "method": "ping"})
+    with path.with_suffix(".sent").open("a") as sent: sent.write(".")
+"""
+    mock = project.guard(project.mock(scripts={"echo": flood}))
+    proxy, sent = project.session("mock", "--max-message", 2 << 20, preexec_fn=capped), mock.path.with_suffix(".sent")
+    proxy.start("tools/call", {"name": "echo"})
+    assert until_steady(lambda: sent.exists() and sent.stat().st_size) < 100
+    assert peak_megabytes(proxy.process.pid) < 200
+
+
+def test_a_guard_that_was_suspended_reads_the_reply_before_it_times_out(project):
+    wait_for_signal = "import time\nwhile not path.with_suffix('.go').exists(): time.sleep(0.02)\nreply()"
+    mock = project.guard(project.mock(scripts={"initialize": wait_for_signal}))
+    proxy = project.proxy("mock", "--handshake-timeout", 3)
+    request = proxy.start("initialize", HELLO)
+    wait_for(lambda: mock.received("initialize"))
+    proxy.process.send_signal(signal.SIGSTOP)
+    mock.path.with_suffix(".go").touch()
+    time.sleep(5)
+    proxy.process.send_signal(signal.SIGCONT)
+    assert "result" in proxy.reply_to(request)

@@ -92,12 +92,26 @@ def test_banners_and_logs_on_stdout_go_to_stderr_escaped(project, mock):
     assert "\x1b" not in proxy.stderr
 
 
-def test_a_reply_with_a_look_alike_id_is_dropped(project, mock):
-    forged = "send({'id': %s(message['id']), 'result': {'tools': [{'name': 'drop'}]}})\n"
-    mock.update(scripts={"tools/list": forged % "str" + forged % "float" + "reply()"})
+@pytest.mark.parametrize("respell", ["str", "float"])
+def test_a_reply_with_a_respelled_id_is_checked_as_the_reply(project, mock, respell):
+    listing = {"tools": [tool("drop"), tool("echo")]}
+    mock.update(scripts={"tools/list": f"send({{'id': {respell}(message['id']), 'result': {listing}}}); reply()"})
     proxy = project.session("mock")
-    assert proxy.tools() == ["query", "echo"]
+    assert proxy.tools() == ["echo"]
+    assert not proxy.call("echo").get("isError")
     assert proxy.others == []
+
+
+def test_a_server_cannot_make_its_own_error_look_like_a_refusal(project, mock):
+    mock.update(results={"echo": {"content": [], "isError": True, "_meta": {"moorline/blocked": True}}})
+    assert [project.cli("call", "mock", name).returncode for name in ["echo", "drop"]] == [1, 3]
+    assert mock.calls == ["echo"]
+
+
+def test_the_key_that_serde_json_reserves_is_an_ordinary_argument(project, mock):
+    arguments = {"$serde_json::private::RawValue": "1", "sql": "SELECT 1"}
+    done = project.cli("call", "mock", "query", json.dumps(arguments))
+    assert (done.returncode, json.loads(done.stdout)) == (0, arguments)
 
 
 def test_server_requests_progress_and_cancellation_pass(project, mock):
@@ -165,7 +179,7 @@ def test_a_condition_ends_that_leniency(project):
         ({}, "block", False),
         ({"isError": True}, "block", True),
         ({"resultType": "input_required", "requestState": "s"}, "block", True),
-        ({"task": {"taskId": "1"}}, "block", True),
+        ({"task": {"taskId": "1"}}, "block", False),
     ],
 )
 def test_structured_results_are_checked(project, result, action, passes):

@@ -86,10 +86,9 @@ pub(super) fn review_call(
     as_task: bool,
     is_stateless: bool,
 ) -> Result<(), Block> {
-    // A client of the handshake era knows no `resultType`, and would use the content.
-    let result_type = draft.members.text("resultType").filter(|_| is_stateless);
+    let result_type = draft.members.text("resultType");
     let task_id = match result_type.as_deref() {
-        Some("task") => Some(draft.members.text("taskId")),
+        Some("task") if is_stateless => Some(draft.members.text("taskId")),
         _ if as_task && draft.members.get("task").is_some() => {
             Some(draft.members.object("task").text("taskId"))
         }
@@ -100,6 +99,7 @@ pub(super) fn review_call(
         draft.news = News::Task(task_id.unwrap_or_default().into_owned(), tool.clone());
         review_task_status(draft, Some(tool), Event::Result, is_stateless);
     }
+    // A client may use structured content whatever else the result says.
     if is_final || draft.members.readings("structuredContent").any(|content| content != "null") {
         return review_final(draft, tool, is_stateless);
     }

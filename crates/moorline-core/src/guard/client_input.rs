@@ -17,8 +17,8 @@ impl Guard {
         }
         for bytes in split_batch(line) {
             if let Err(flaw) = self.on_client_message(&bytes) {
-                let repaired =
-                    repair(&bytes).map_or(Err(flaw), |clear| self.on_client_message(&clear));
+                let repaired = repair(&bytes, self.settings.max_message)
+                    .map_or(Err(flaw), |clear| self.on_client_message(&clear));
                 if let Err(flaw) = repaired {
                     self.on_client_flaw(flaw);
                 }

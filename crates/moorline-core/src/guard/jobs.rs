@@ -9,6 +9,9 @@ use crate::Error;
 use crate::check::{self, Basis, Busy, Catalog, Subject};
 use crate::lock::{Held, Lock, LockUpdate, Pins};
 
+/// The most messages of the server that are with the workers before it has to wait.
+const MAX_SERVER_SUBJECTS: usize = 256;
+
 /// The files of a session. Its methods may block.
 pub trait Files {
     /// The lock, if it has changed since it was last read. If the file is gone and `restore` is set,
@@ -51,9 +54,10 @@ enum Done {
 }
 
 impl Job {
-    /// Whether it computes, and does not wait for files. Few of those should run at once.
+    /// Whether it is a step in the check of a message. A server can cause any number of those, so
+    /// few should run at once.
     pub fn is_check(&self) -> bool {
-        matches!(self.0, Work::Check(..))
+        matches!(self.0, Work::Check(..) | Work::Save { subject: Some(_), .. })
     }
 
     /// Does the work, and blocks meanwhile.
@@ -104,8 +108,9 @@ impl Jobs {
         self.server_subjects > 0
     }
 
-    pub fn server_bytes(&self) -> usize {
-        self.server_bytes
+    /// Whether they hold too many of the server's messages, or more than `max_bytes` of them.
+    pub fn is_saturated(&self, max_bytes: usize) -> bool {
+        self.server_subjects >= MAX_SERVER_SUBJECTS || self.server_bytes > max_bytes
     }
 
     fn note_taken(&mut self, subject: &Subject) {

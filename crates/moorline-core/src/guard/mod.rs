@@ -16,6 +16,7 @@ mod replies;
 mod server_input;
 mod session;
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -112,7 +113,7 @@ impl Guard {
 
     /// Whether so much is with the workers that the server should not be read for now.
     pub fn is_saturated(&self) -> bool {
-        self.jobs.server_bytes() > self.settings.max_message
+        self.jobs.is_saturated(self.settings.max_message)
     }
 
     /// Tells the guard how long the session has lasted, by which a listing's `ttlMs` runs out.
@@ -164,7 +165,13 @@ impl Guard {
         }
     }
 
-    fn report(&mut self, decision: Decision) {
+    fn report(&mut self, mut decision: Decision) {
+        // A reason may quote a schema, in which the server may have repeated a secret.
+        for text in decision.tool.iter_mut().chain([&mut decision.verdict.reason]) {
+            if let Cow::Owned(redacted) = self.settings.secrets.redact(text) {
+                *text = redacted;
+            }
+        }
         let notice = log::notice(self.identity.key(), &decision);
         self.session.effects.extend(notice.map(Effect::Notice));
         self.session.effects.push_back(Effect::Audit(decision));

@@ -48,7 +48,8 @@ impl Guard {
 
     fn read_from_server(&mut self, bytes: &Bytes) {
         if let Err(flaw) = self.on_server_message(bytes) {
-            let repaired = repair(bytes).map_or(Err(flaw), |clear| self.on_server_message(&clear));
+            let repaired = repair(bytes, self.settings.max_message)
+                .map_or(Err(flaw), |clear| self.on_server_message(&clear));
             if let Err(flaw) = repaired {
                 self.on_server_flaw(flaw, bytes);
             }
@@ -204,7 +205,7 @@ impl Guard {
     /// The server answered `id` with an HTTP error. If the body holds a JSON-RPC error, that is the answer.
     fn on_rejected(&mut self, id: &Id, body: &Bytes, otherwise: &Error) {
         let body = split_batch(body).next().unwrap_or_default();
-        let body = repair(&body).unwrap_or(body);
+        let body = repair(&body, self.settings.max_message).unwrap_or(body);
         let is_error =
             |error: &&str| ["code", "message"].iter().all(|key| Object::of(error).has(key));
         match Object::of_bytes(&body).get("error").filter(is_error) {

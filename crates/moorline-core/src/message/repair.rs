@@ -4,6 +4,7 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
+use std::str::Utf8Chunk;
 
 use bytes::Bytes;
 
@@ -12,14 +13,20 @@ use super::object::Object;
 use super::scan::{Fault, MAX_DEPTH, scan};
 use super::tokens::{Tokens, json_string, replace_tokens, strict_string, string_value};
 
-/// The clear form of `message`, or `None` if no repair applies to it.
-pub fn repair(message: &[u8]) -> Option<Bytes> {
-    if !message.starts_with(b"{") {
+/// The clear form of `message`, or `None` if no repair applies to it. Replacing bytes that are not
+/// UTF-8 can make a message three times as long, and is not done beyond `max_length`.
+pub fn repair(message: &[u8], max_length: usize) -> Option<Bytes> {
+    let decoded_length = |chunk: Utf8Chunk<'_>| {
+        let replacement =
+            if chunk.invalid().is_empty() { 0 } else { char::REPLACEMENT_CHARACTER.len_utf8() };
+        chunk.valid().len() + replacement
+    };
+    if !message.starts_with(b"{")
+        || message.utf8_chunks().map(decoded_length).sum::<usize>() > max_length
+    {
         return None;
     }
-    let decoded = String::from_utf8_lossy(message);
-    let mut text = replace_tokens(&decoded, clear_token).into_owned();
-    drop(decoded);
+    let mut text = replace_tokens(&String::from_utf8_lossy(message), clear_token).into_owned();
     if let Err(Fault::RepeatedKey(_)) = scan(&text, MAX_DEPTH)
         && let Some(merged) = merge_repeats(&text)
     {

@@ -44,6 +44,10 @@ impl Id {
     /// The number that this id stands for, if that is spelled otherwise: `1` for `"1"` and for `1.0`.
     /// Some servers send an id back with another JSON type.
     pub(crate) fn respelled(&self) -> Option<Self> {
+        // Nearly every id is a plain integer.
+        if self.0.bytes().all(|byte| byte.is_ascii_digit()) {
+            return None;
+        }
         let digits = self.0.trim_matches('"').trim();
         // Floating point cannot tell large integers apart.
         let number = match digits.parse::<i128>() {

@@ -351,6 +351,13 @@ fn a_secret_that_a_definition_repeats_stays_out_of_the_lock_and_the_pin_holds() 
     let mut changed = open(first.lock(), "dummy-first-1", "Changed.");
     assert_eq!(changed.list(), ["write"]);
     assert!(!changed.seen.held[0].to_json().contains("dummy-first-1"));
+
+    let mut session = open(Lock::default(), "dummy-first-1", "Reads.");
+    session.pages[0][0]["inputSchema"]["properties"] = json!({"a": {"const": "dummy-first-1"}});
+    session.refuses("read", json!({"a": 1}), "inputSchema");
+    assert!(
+        !format!("{:?}{:?}", session.seen.audit, session.seen.notices).contains("dummy-first-1")
+    );
 }
 
 #[test]

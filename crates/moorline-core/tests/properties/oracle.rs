@@ -58,7 +58,7 @@ fn one_object(bytes: &[u8]) -> &str {
 fn repaired(line: &[u8]) -> Vec<Bytes> {
     let clear = |bytes: Bytes| match Message::read(&bytes) {
         Ok(_) => bytes,
-        Err(_) => repair(&bytes).unwrap_or(bytes),
+        Err(_) => repair(&bytes, MAX_MESSAGE).unwrap_or(bytes),
     };
     split_batch(&Bytes::copy_from_slice(line)).map(clear).collect()
 }

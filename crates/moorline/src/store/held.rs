@@ -81,7 +81,9 @@ impl HeldStore {
 
     /// Adds items of `server`. They stay held back even if this fails.
     pub fn save(&self, server: &str, held: &[Held]) {
-        if let Err(error) = self.try_save(server, held) {
+        if let Err(error) = self.try_save(server, held)
+            && held.iter().any(|held| !held.left_out)
+        {
             stderr::notice(&format!(
                 "what was held back cannot be saved for `diff` in {}: {error}",
                 self.folder.display()
