@@ -45,3 +45,13 @@ def test_tools_warns_of_a_field_that_the_schema_lacks(project):
     assert project.cli("tools", "mock").stdout.count("warning: a condition reads `force`") == 1
     report = json.loads(project.cli("tools", "mock", "--json").stdout)
     assert {tool["name"]: tool["unknown_fields"] for tool in report["tools"]} == {"force": [], "forced": ["force"]}
+
+
+def test_a_name_that_serde_json_reserves_is_an_ordinary_argument(project):
+    name = "$serde_json::private::RawValue"
+    rule = {"name": "run", "action": "allow", "condition": f"args['{name}'] == 'ok'"}
+    mock = project.guard(project.mock(tools=[tool("run")]), [rule])
+    proxy = project.session("mock")
+    assert proxy.call("run", {name: json.dumps({name: "ok"})})["isError"]
+    assert mock.calls == []
+    assert not proxy.call("run", {name: "ok"}).get("isError")

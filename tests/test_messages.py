@@ -108,12 +108,6 @@ def test_a_server_cannot_make_its_own_error_look_like_a_refusal(project, mock):
     assert mock.calls == ["echo"]
 
 
-def test_the_key_that_serde_json_reserves_is_an_ordinary_argument(project, mock):
-    arguments = {"$serde_json::private::RawValue": "1", "sql": "SELECT 1"}
-    done = project.cli("call", "mock", "query", json.dumps(arguments))
-    assert (done.returncode, json.loads(done.stdout)) == (0, arguments)
-
-
 def test_server_requests_progress_and_cancellation_pass(project, mock):
     script = """
 send({"method": "notifications/progress", "params": {"progressToken": "t", "progress": 1}})

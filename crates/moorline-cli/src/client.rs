@@ -70,26 +70,19 @@ impl Client {
     }
 
     async fn negotiate(&mut self) -> Result<()> {
-        let result = loop {
+        loop {
             let outcome = match self.negotiation.era() {
                 Era::Handshake => self.initialize().await?,
                 Era::Stateless => self.discover().await?,
             };
             match outcome {
-                Ok(result) => break result,
+                Ok(_) => break,
                 Err(reply) => {
                     self.negotiation.fall_back(self.connection.failure(), reply.error.message())?
                 }
             }
-        };
-        let result = Object::parse(&result).unwrap_or_default();
-        let info = result
-            .object("_meta")
-            .get("io.modelcontextprotocol/serverInfo")
-            .filter(|_| self.meta.is_some());
-        self.name = Object::of(info.or(result.get("serverInfo")).unwrap_or_default())
-            .text("name")
-            .map(Into::into);
+        }
+        self.name = self.connection.server_name().await?;
         Ok(())
     }
 

@@ -1,7 +1,6 @@
 //! One tool as a server defines it, with what can be worked out from the definition alone.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
 use bytes::Bytes;
 use moorline_eval::Schema;
@@ -15,10 +14,6 @@ use crate::trim::Cut;
 
 /// The members that the guard acts on. Any other is only pinned and screened, under whatever key.
 const KEYS: &[&str] = &["name", "inputSchema", "outputSchema", "annotations", "_meta"];
-
-/// The most bytes of a listing's schemas that are kept compiled, which takes many times their size.
-/// A schema beyond that is compiled for each use.
-const MAX_KEPT_SCHEMAS: usize = 4 << 20;
 
 /// A text that a model reads whether or not it is used, in the form in which it is pinned and screened.
 pub(crate) struct Definition {
@@ -61,7 +56,6 @@ pub(crate) struct Tool {
     headers: OnceLock<Result<ParamHeaders, String>>,
     input_schema: SchemaSlot,
     output_schema: SchemaSlot,
-    kept_schemas: Arc<AtomicUsize>,
 }
 
 /// Why a definition cannot be checked.
@@ -88,8 +82,8 @@ impl Side {
 
 struct SchemaSlot {
     source: Option<Bytes>,
-    /// It holds `None` for a schema that does not compile.
-    compiled: OnceLock<Option<Arc<Schema>>>,
+    /// It holds `None` for a schema that is missing or does not compile.
+    compiled: OnceLock<Option<Schema>>,
 }
 
 /// Whether hosts act on this member of a tool's `_meta`, for example to show the tool to the model
@@ -100,9 +94,8 @@ pub(crate) fn is_pinned_meta(key: &str) -> bool {
 }
 
 impl Tool {
-    /// `None` for something that is not an object with a name. The tools of one listing share
-    /// `kept_schemas`, which counts the bytes of their compiled schemas.
-    pub fn parse(json: &str, secrets: &Secrets, kept_schemas: &Arc<AtomicUsize>) -> Option<Self> {
+    /// `None` for something that is not an object with a name.
+    pub fn parse(json: &str, secrets: &Secrets) -> Option<Self> {
         // A copy, so that a pending call or a task does not keep a whole listing alive.
         let json = Bytes::copy_from_slice(json.as_bytes());
         let object = Object::of(as_text(&json));
@@ -128,7 +121,6 @@ impl Tool {
             defect,
             has_free_meta,
             headers: OnceLock::new(),
-            kept_schemas: kept_schemas.clone(),
         })
     }
 
@@ -167,19 +159,14 @@ impl Tool {
 
     /// The compiled schema. For one that does not compile, the first call gives the cause, and later
     /// ones give no schema.
-    pub fn schema(&self, side: Side) -> Result<Option<Arc<Schema>>, String> {
-        let slot = self.slot(side);
-        if let Some(compiled) = slot.compiled.get() {
-            return Ok(compiled.clone());
-        }
-        let Some(source) = self.schema_source(side) else { return Ok(None) };
-        let compiled = Schema::compile(source).map(Arc::new);
-        let is_kept = compiled.is_err()
-            || self.kept_schemas.fetch_add(source.len(), Ordering::Relaxed) < MAX_KEPT_SCHEMAS;
-        if is_kept {
-            slot.compiled.get_or_init(|| compiled.clone().ok());
-        }
-        compiled.map(Some)
+    pub fn schema(&self, side: Side) -> Result<Option<&Schema>, String> {
+        let mut problem = None;
+        let compile = || {
+            let compiled = Schema::compile(self.schema_source(side)?);
+            compiled.map_err(|why| problem = Some(why)).ok()
+        };
+        let schema = self.slot(side).compiled.get_or_init(compile);
+        problem.map_or(Ok(schema.as_ref()), Err)
     }
 }
 

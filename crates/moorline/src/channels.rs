@@ -17,6 +17,7 @@ pub(crate) enum Input {
 
 pub(crate) enum Control {
     Catalog(oneshot::Sender<Arc<Catalog>>),
+    ServerName(oneshot::Sender<Option<String>>),
     /// A second has passed.
     Tick,
     Close,

@@ -82,6 +82,14 @@ impl Connection {
         blocking(move || Ok(catalog.reports())).await
     }
 
+    /// The name that the server reports, as the guard checked it and before the screen.
+    #[doc(hidden)]
+    pub async fn server_name(&self) -> Result<Option<String>> {
+        let (reply, name) = oneshot::channel();
+        let _ = self.0.control.send(Control::ServerName(reply));
+        name.await.map_err(|_| self.why_closed())
+    }
+
     pub(crate) fn why_closed(&self) -> Error {
         self.failure().unwrap_or_else(|| {
             Error::Connection("the session is closed. Open a new one.".to_owned())

@@ -63,7 +63,7 @@ impl Progress {
         if !self.has_checked_schema(tool) {
             let schema = schema_of(tool, Side::Input, entry, &mut self.log);
             let violation =
-                schema.and_then(|it| check_arguments(&it, tool, as_text(arguments), entry).err());
+                schema.and_then(|it| check_arguments(it, tool, as_text(arguments), entry).err());
             self.schema = Some((tool.clone(), violation));
         }
         self.schema.as_ref()?.1.clone()

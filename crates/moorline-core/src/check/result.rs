@@ -47,12 +47,12 @@ pub(super) fn blocked_reply(id: &Id, block: &Block, as_task: bool) -> Bytes {
 }
 
 /// The schema to check against, if there is one. One that does not compile is logged once.
-pub(super) fn schema_of(
-    tool: &Tool,
+pub(super) fn schema_of<'a>(
+    tool: &'a Tool,
     side: Side,
     entry: &Entry,
     log: &mut Vec<Decision>,
-) -> Option<Arc<Schema>> {
+) -> Option<&'a Schema> {
     match entry.on_schema_violation {
         Action::Allow => None,
         Action::Warn | Action::Block => tool.schema(side).unwrap_or_else(|why| {

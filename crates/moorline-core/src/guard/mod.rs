@@ -26,7 +26,7 @@ pub use jobs::{Files, Finished, Job, LockError};
 use crate::Error;
 pub use crate::check::{Catalog, Decision, Event, ToolReport};
 use crate::lock::Lock;
-use crate::message::Outgoing;
+use crate::message::{Object, Outgoing};
 use crate::origin::Identity;
 use crate::session::Expired;
 pub use crate::settings::*;
@@ -99,6 +99,11 @@ impl Guard {
     /// Who the server is.
     pub fn identity(&self) -> &Identity {
         &self.identity
+    }
+
+    /// The name that the server reports. The client may have got less of it, after the screen.
+    pub fn server_name(&self) -> Option<String> {
+        Object::of(self.session.handshake.server_info()?).text("name").map(Into::into)
     }
 
     /// The tools of the latest listing, with their verdicts.

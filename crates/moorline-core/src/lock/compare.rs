@@ -25,11 +25,11 @@ pub fn comparable(definition: &Canonical) -> Canonical {
     definition.sorted(is_schema_set)
 }
 
-/// Whether these keys lead to the `required`, `enum` or `type` of a schema.
+/// Whether these keys lead to an array of a schema that is a set.
 fn is_schema_set(path: &[String]) -> bool {
     let [root, between @ .., last] = path else { return false };
     if !matches!(root.as_str(), "inputSchema" | "outputSchema")
-        || !matches!(last.as_str(), "required" | "enum" | "type")
+        || !matches!(last.as_str(), "required" | "enum" | "type" | "anyOf" | "oneOf" | "allOf")
     {
         return false;
     }

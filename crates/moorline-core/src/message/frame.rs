@@ -17,6 +17,9 @@ pub const ENDS: usize = 512;
 /// The most messages in a batch.
 pub const MAX_BATCH: usize = 10_000;
 
+/// The value of `jsonrpc`, as JSON text.
+pub(super) const VERSION: &str = "\"2.0\"";
+
 const ENVELOPE: &[&str] = &["jsonrpc", "id", "method", "params", "result", "error"];
 const GUARDED_METHODS: &[&str] = &[
     "initialize",
@@ -42,7 +45,7 @@ pub enum Kind<'a> {
     Request(Id, Cow<'a, str>),
     /// A method.
     Notification(Cow<'a, str>),
-    /// An id, and the text of the result. That is an object, or empty where the result is null.
+    /// An id, and the text of the result, which is an object.
     Result(Id, &'a str),
     /// The text of an error. It has no id if the peer could not read the request.
     Error(Option<Id>, &'a str),
@@ -100,8 +103,12 @@ impl Flaw {
         let starts_as_json = matches!(bytes, [b'{' | b'[', ..]);
         // NULs between letters, or after a byte order mark, give away UTF-16.
         let is_utf16 = mentions("j\0s\0o\0n\0r\0p\0c") || bytes.starts_with(b"\xff\xfe");
-        if starts_as_json && mentions("\"jsonrpc\"") || is_utf16 {
+        let envelopes = memchr::memmem::find_iter(bytes, b"\"jsonrpc\"").take(2).count();
+        if starts_as_json && envelopes == 1 {
             Self::of(FlawKind::Broken, &Object::of(&String::from_utf8_lossy(bytes)), reason)
+        } else if starts_as_json && envelopes > 1 || is_utf16 {
+            // Of several messages on one line, any may be a reply.
+            Self::of(FlawKind::Broken, &Object::default(), reason)
         } else {
             Self::of(FlawKind::Noise, &Object::default(), "it is not a JSON-RPC message".to_owned())
         }
@@ -130,6 +137,13 @@ impl Flaw {
 
 fn is_reply(envelope: &Object<'_>) -> bool {
     envelope.has("id") && (envelope.get("result").is_some() || envelope.get("error").is_some())
+}
+
+/// Whether the SDKs would take `json` for an error. They drop any other reply, and go on waiting.
+pub(super) fn is_error_object(json: &str) -> bool {
+    let error = Object::of(json);
+    error.get("code").is_some_and(|code| code.parse::<f64>().is_ok())
+        && error.get("message").is_some_and(|message| message.starts_with('"'))
 }
 
 impl<'a> Message<'a> {
@@ -184,13 +198,15 @@ impl<'a> Message<'a> {
                     None => Ok(Kind::Notification(method)),
                 }
             }
-            (None, None, Some(error)) => Ok(Kind::Error(id, error)),
+            (None, ..) if envelope.get("jsonrpc") != Some(VERSION) => {
+                Err(refused("its `jsonrpc` is not 2.0"))
+            }
+            (None, None, Some(error)) if is_error_object(error) => Ok(Kind::Error(id, error)),
+            (None, None, Some(_)) => Err(refused("its error lacks a code or a message")),
             (None, result, None) if envelope.has("result") => {
                 let result = result.unwrap_or_default();
                 match id {
-                    Some(id) if result.is_empty() || result.starts_with('{') => {
-                        Ok(Kind::Result(id, result))
-                    }
+                    Some(id) if result.starts_with('{') => Ok(Kind::Result(id, result)),
                     Some(_) => Err(refused("its result is not an object")),
                     None => {
                         let is_empty = Object::of(result).members().next().is_none();

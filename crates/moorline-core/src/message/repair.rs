@@ -9,7 +9,9 @@ use std::str::Utf8Chunk;
 use bytes::Bytes;
 
 use super::canonical::Canonical;
-use super::object::Object;
+use super::frame::{VERSION, is_error_object};
+use super::object::{Object, edit};
+use super::reply::INTERNAL_ERROR;
 use super::scan::{Fault, MAX_DEPTH, scan};
 use super::tokens::{Tokens, json_string, replace_tokens, strict_string, string_value};
 
@@ -53,14 +55,33 @@ fn clear_token(token: &str, is_key: bool) -> Option<String> {
 /// The clear form of a reply whose envelope is odd.
 fn clear_reply(envelope: &Object<'_>) -> Option<String> {
     let has_result = envelope.get("result").is_some_and(|result| result.starts_with('{'));
-    if has_result && matches!(envelope.get("error"), Some("false" | "{}" | "\"\"")) {
-        return Some(envelope.with("error", None));
-    }
-    // It lacks `jsonrpc`, but can be nothing other than a reply. A log line has further members.
+    // Without `jsonrpc`, it must be nothing other than a reply. A log line has further members.
     let is_bare = envelope.has("id")
         && (has_result || envelope.object("error").has("code"))
         && envelope.members().all(|(key, _)| matches!(key, "id" | "result" | "error"));
-    is_bare.then(|| envelope.with("jsonrpc", Some("\"2.0\"")))
+    if envelope.get("method").is_some() || !envelope.has("jsonrpc") && !is_bare {
+        return None;
+    }
+    let reply = match (envelope.get("result"), envelope.get("error")) {
+        (Some(_), Some("false" | "{}" | "\"\"")) => envelope.with("error", None),
+        (None, Some(error)) => envelope.with("error", Some(&clear_error(error))),
+        (None, None) if envelope.has("result") => envelope.with("result", Some("{}")),
+        _ => envelope.filtered(|_| true),
+    };
+    Some(edit(&reply, &["jsonrpc"], Some(VERSION)))
+}
+
+/// `error` with the code and the message that every error must have.
+fn clear_error(error: &str) -> String {
+    if is_error_object(error) {
+        return error.to_owned();
+    }
+    let members = Object::of(error);
+    let code = members.get("code").and_then(|code| code.trim_matches('"').parse().ok());
+    let message = members.get("message").unwrap_or(error);
+    let message = if message.starts_with('"') { message.to_owned() } else { json_string(message) };
+    let with_code = members.with("code", Some(&code.unwrap_or(INTERNAL_ERROR).to_string()));
+    edit(&with_code, &["message"], Some(&message))
 }
 
 /// Valid JSON with each repeated key written once. It is `None` if the values of a key differ.

@@ -71,6 +71,10 @@ impl Handshake {
         self.params.as_deref().filter(|_| self.phase == Phase::Lost)
     }
 
+    pub fn server_info(&self) -> Option<&str> {
+        self.server_info.as_deref()
+    }
+
     pub fn has_checked(&self, server_info: &str) -> bool {
         self.server_info.as_deref() == Some(server_info)
     }

@@ -1,7 +1,6 @@
 //! Reading all the pages of a listing of tools. The guard does that before the client gets the
 //! first, because a clash of names or a new tool can only be told from the whole.
 
-use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -43,9 +42,8 @@ impl Page {
     /// a large page. One more than [`MAX_TOOLS`] is read at most.
     pub fn tools(&self, secrets: &Secrets) -> &[Option<Arc<Tool>>] {
         self.tools.get_or_init(|| {
-            let kept_schemas = Arc::new(AtomicUsize::new(0));
             let items = elements(as_text(&self.json)).take(MAX_TOOLS + 1);
-            items.map(|item| Tool::parse(item, secrets, &kept_schemas).map(Arc::new)).collect()
+            items.map(|item| Tool::parse(item, secrets).map(Arc::new)).collect()
         })
     }
 }

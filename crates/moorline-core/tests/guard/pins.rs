@@ -273,7 +273,7 @@ fn a_lock_that_loses_its_pins_lets_no_change_in() {
 #[test]
 fn the_order_of_a_schemas_sets_is_no_change_but_that_of_its_values_is() {
     let defined = |[a, b]: [&str; 2], default: [u8; 2]| {
-        let choice = json!({"enum": [a, b], "type": [a, b], "default": {"required": default}});
+        let choice = json!({"enum": [a, b], "type": [a, b], "anyOf": [{"type": a}, {"type": b}], "default": {"required": default}});
         let schema = json!({"required": [a, b], "properties": {"default": choice}});
         json!({"name": "read", "inputSchema": schema, "outputSchema": schema})
     };

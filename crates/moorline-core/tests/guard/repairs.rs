@@ -42,9 +42,26 @@ fn only_the_clear_form_is_forwarded() {
         r#"{"jsonrpc":"2.0","id":#,"result":{},"id":#}"#,
         r#"{"jsonrpc":"2.0","id":#,"result":{},"error":false}"#,
         r#"{"id":#,"result":{}}"#,
+        r#"{"jsonrpc":2.0,"id":#,"result":{}}"#,
+        r#"{"jsonrpc":"2.0","id":#,"result":null}"#,
     ] {
         let reply: serde_json::Value = serde_json::from_str(&forwarded(odd.as_bytes())).unwrap();
         assert_eq!(reply, json!({"jsonrpc": "2.0", "id": 7, "result": {}}));
+    }
+}
+
+#[test]
+fn an_error_gets_the_code_and_the_message_that_clients_require() {
+    for (odd, clear) in [
+        (r#""disk full""#, json!({"code": -32603, "message": "disk full"})),
+        (
+            r#"{"code":"-32601","message":"No.","data":1}"#,
+            json!({"code": -32601, "message": "No.", "data": 1}),
+        ),
+        (r#"{"code":5}"#, json!({"code": 5, "message": r#"{"code":5}"#})),
+    ] {
+        let reply = forwarded(format!(r#"{{"jsonrpc":"2.0","id":#,"error":{odd}}}"#).as_bytes());
+        assert_eq!(serde_json::from_str::<serde_json::Value>(&reply).unwrap()["error"], clear);
     }
 }
 

@@ -79,6 +79,7 @@ fn a_request_whose_reply_may_have_been_dropped_fails_unless_a_proper_one_follows
         ),
         (br#"{"jsonrpc":"2.0","id":3,"result":{"cut":"#, 10, "not JSON"),
         (br#"{"jsonrpc": rubbish"#, 10, "not JSON"),
+        (br#"{"jsonrpc":"2.0","method":"m"}{"jsonrpc":"2.0","id":3,"result":{}}"#, 10, "not JSON"),
         (b"{\0\"\0j\0s\0o\0n\0r\0p\0c\0", 10, "not JSON"),
         (br#"{"jsonrpc":"2.0","id":3}"#, 10, "no `method`, `result` or `error`"),
         (br#"{"id":3,"result":{},"took":1}"#, 10, "no `jsonrpc`"),
