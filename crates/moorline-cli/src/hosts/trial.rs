@@ -5,7 +5,7 @@ use std::path::Path;
 use moorline::internal::{HeldStore, LockFile, load_policy, lock_path, needs_login, state_dir};
 use moorline::{Error, Options, Result};
 use moorline_core::guard::ToolReport;
-use moorline_core::lock::{Held, Lock, Pins, Subject};
+use moorline_core::lock::{Held, Lock, Pins};
 use moorline_core::message::fold_case;
 use moorline_core::origin::Approved;
 use moorline_core::policy::{Action, Check};
@@ -67,10 +67,7 @@ pub async fn adopt(plan: &Plan, policy: &Path) -> Result<Vec<StartingRule>> {
             Err(error) => return Err(error),
         };
         let rules = rules(&tools);
-        // If the screen has withheld the name or cut it, the client did not get the real one.
-        let name_field = Subject::Field("serverInfo.name".into());
-        let is_name_held = held.iter().any(|held| held.subject == name_field);
-        let reported = reported.filter(|name| !is_name_held && !holds_secret(plan, name));
+        let reported = reported.filter(|name| !holds_secret(plan, name));
         let entry = entry(reported.as_deref(), transport, &rules);
         let pins = trial_lock.pins(&plan.name)?;
         refuse_stored_secret(plan, &tools, &pins)?;

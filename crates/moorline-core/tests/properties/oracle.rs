@@ -235,7 +235,7 @@ impl Oracle {
     fn client_receives(&mut self, json: &str) {
         let (id, methods) = (id_at(json, &["id"]), texts(json, &["method"]));
         let Some(id) = id.filter(|_| methods.is_empty()) else { return };
-        let refusal = readings(json, &["error", "code"]).iter().any(|code| *code == "-32600");
+        let refusal = readings(json, &["error", "code"]).contains(&"-32600");
         if refusal && self.malformed.as_ref().is_none_or(|ids| ids.contains(&id)) {
             return;
         }
