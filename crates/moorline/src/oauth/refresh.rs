@@ -1,6 +1,5 @@
 //! Trading a refresh token for new tokens, without losing either.
 
-use std::sync::LazyLock;
 use std::time::Duration;
 
 use http::StatusCode;
@@ -14,6 +13,7 @@ use super::grant::Grant;
 use super::registration::auth_methods;
 use super::token_endpoint::{TokenEndpoint, TokenResponse};
 use crate::net::Client;
+use crate::os::PerProcess;
 
 /// Some issuers answer a dead refresh token with 500. After this many in a row, a login may replace it.
 const MAX_FAILED_REFRESHES: u32 = 3;
@@ -21,17 +21,20 @@ const MAX_FAILED_REFRESHES: u32 = 3;
 const FINISH_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// Has a receiver for each refresh of this process whose outcome is not yet stored.
-static IN_PROGRESS: LazyLock<watch::Sender<()>> = LazyLock::new(watch::Sender::default);
+fn refreshes() -> &'static watch::Sender<()> {
+    static REFRESHES: PerProcess<watch::Sender<()>> = PerProcess::new();
+    REFRESHES.cell().get_or_init(watch::Sender::default)
+}
 
 /// Waits until the refreshes under way are stored. An issuer that rotates refresh tokens has already
 /// revoked the old one, so a process that ended now would lose the login.
 pub async fn finish_refreshes() {
-    let _ = timeout(FINISH_TIMEOUT, IN_PROGRESS.closed()).await;
+    let _ = timeout(FINISH_TIMEOUT, refreshes().closed()).await;
 }
 
 /// Makes [`finish_refreshes`] wait until the value is dropped.
 pub(super) fn in_progress() -> impl Send {
-    IN_PROGRESS.subscribe()
+    refreshes().subscribe()
 }
 
 #[derive(PartialEq, Eq)]
