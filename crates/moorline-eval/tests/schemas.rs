@@ -114,6 +114,18 @@ fn schemas_of_every_draft_and_habit_are_checked() {
         ),
         (json!({"uniqueItems": true}), json!([1, "1", [1], 1.5]), json!([{"a": 1}, {"a": 1.0}])),
         (json!({"multipleOf": 0.01}), json!(19.99), json!(0.001)),
+        (json!({"pattern": r"^\d+$"}), json!("١٢"), json!("١é")),
+        (json!({"pattern": "/^[a-z]+$/gi"}), json!("Abc"), json!("/abc/")),
+        (json!({"pattern": "/a/"}), json!("/a/"), json!("a")),
+        (json!({"type": "string", "enum": ["x"], "nullable": true}), json!(null), json!("y")),
+        (json!({"type": "string", "enum": []}), json!("x"), json!(1)),
+        (json!({"type": "integer", "enum": ["1", "2"]}), json!(1), json!("1")),
+        (json!({"type": "integer", "enum": ["1", 2]}), json!(2), json!(1)),
+        (
+            json!({"properties": {"a": {"default": 1}, "b": {"default": null}}, "required": ["a", "b"]}),
+            json!({"b": 1}),
+            json!({"a": 1}),
+        ),
     ] {
         let compiled = compile(&schema);
         assert_eq!(compiled.check(&valid.to_string(), false), Ok(()), "{schema}");

@@ -30,6 +30,7 @@ pub(super) fn install(options: Options<'_>, patterns: Patterns) -> Options<'_> {
                 regexp: regexp.clone(),
                 expected,
                 has_words: source.contains("\\w"),
+                has_digits: source.contains("\\d"),
             }))
         },
     )
@@ -52,6 +53,7 @@ struct Pattern {
     regexp: Arc<Regexp>,
     expected: String,
     has_words: bool,
+    has_digits: bool,
 }
 
 impl<'i> Keyword<'i, Metered> for Pattern {
@@ -61,12 +63,27 @@ impl<'i> Keyword<'i, Metered> for Pattern {
 
     fn is_valid(&self, node: Node<'i>) -> bool {
         let Some(text) = node.as_string() else { return true };
-        // `\w` is ASCII to a JavaScript server and any letter to a Python one. Either may be asking.
-        let as_words = || {
-            node.pay(text.len() / 4);
-            text.replace(|c: char| !c.is_ascii() && c.is_alphanumeric(), "_")
-        };
-        node.is_match(&self.regexp, &text)
-            || self.has_words && node.is_match(&self.regexp, &as_words())
+        if node.is_match(&self.regexp, &text) {
+            return true;
+        }
+        if !self.has_words && !self.has_digits {
+            return false;
+        }
+        // `\w` and `\d` are ASCII to a JavaScript server, and any letter or digit to a Python one.
+        // Either may be asking.
+        node.pay(text.len() / 4);
+        let as_ascii: String = text.chars().map(|c| self.ascii_stand_in(c)).collect();
+        node.is_match(&self.regexp, &as_ascii)
+    }
+}
+
+impl Pattern {
+    fn ascii_stand_in(&self, c: char) -> char {
+        match c {
+            _ if c.is_ascii() => c,
+            _ if self.has_digits && c.is_numeric() => '0',
+            _ if self.has_words && c.is_alphanumeric() => '_',
+            _ => c,
+        }
     }
 }

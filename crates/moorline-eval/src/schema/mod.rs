@@ -6,6 +6,7 @@ mod findings;
 mod graph;
 mod keywords;
 mod metered;
+mod mistakes;
 mod normalise;
 mod prices;
 mod references;

@@ -11,6 +11,7 @@ use serde_json::{Map, Value, json};
 
 use super::graph::{self, Vertex};
 use super::keywords::{Patterns, STEP};
+use super::mistakes::{intended_enum, intended_pattern, intended_required};
 use super::prices::{Prices, footprint};
 use super::references::{self, References};
 use crate::budget::Budget;
@@ -280,9 +281,17 @@ impl<'a> Normaliser<'a> {
                 ("type", Value::Array(kinds)) if kinds.len() > 7 => {
                     return Err(malformed("a list of types"));
                 }
-                ("required", Value::Array(_)) => (keyword, self.names(value)),
+                ("required", Value::Array(names)) => {
+                    (keyword, self.names(&intended_required(keywords, names)))
+                }
+                ("enum", Value::Array(values)) => match intended_enum(keywords, values) {
+                    Some(values) => (keyword, values.into()),
+                    None => continue,
+                },
                 ("pattern", Value::String(source)) => {
-                    (keyword, self.pattern(source).map(|_| value.clone())?)
+                    let source = intended_pattern(source);
+                    self.pattern(&source)?;
+                    (keyword, source.into())
                 }
                 ("items" | "prefixItems", Value::Array(_)) => {
                     ("prefixItems", self.list(value, inner)?)
