@@ -160,7 +160,7 @@ def test_a_stalled_server_makes_the_host_wait_and_is_ended_when_the_host_goes(pr
     [
         ("send({'result': {'x': 'x' * (65 << 20)}, 'id': message['id']})", "larger than the limit of 67108864"),
         ("while True: sys.stdout.buffer.write(b'x' * 65536)", "larger than the limit"),
-        ("send(b'{\"id\":%d,\"result\":{\"x\":%s}}' % (message['id'], b'[' * 9999 + b']' * 9999))", "128 levels"),
+        ("send(b'{\"id\":%d,\"result\":{\"x\":%s}}' % (message['id'], b'[' * 9999 + b']' * 9999))", "512 levels"),
         ("send({'id': message['id'], 'result': {'tools': [{'name': str(n)} for n in range(10001)]}})", "10000 tools"),
         ("send({'id': message['id'], 'result': {'tools': [], 'nextCursor': str(message['id'])}})", "1000 pages"),
     ],
@@ -175,9 +175,9 @@ def test_a_host_past_a_limit_is_refused_and_the_session_goes_on(project):
     proxy = project.session("mock", "--max-message", 100_000)
     proxy.send({"method": "tools/call", "params": {"name": "echo", "arguments": {"x": "x" * 900_000}}, "id": "big"})
     assert "larger than the limit of 100000" in proxy.reply_to("big")["error"]["message"]
-    proxy.send(b'{"jsonrpc":"2.0","id":"deep","method":"ping","params":{"x":%s}}' % (b"[" * 127 + b"]" * 127))
-    assert "128 levels" in proxy.reply_to("deep")["error"]["message"]
-    assert not proxy.call("echo", {"x": json.loads("[" * 125 + "]" * 125), "y": "y" * 90_000}).get("isError")
+    proxy.send(b'{"jsonrpc":"2.0","id":"deep","method":"ping","params":{"x":%s}}' % (b"[" * 511 + b"]" * 511))
+    assert "512 levels" in proxy.reply_to("deep")["error"]["message"]
+    assert not proxy.call("echo", {"x": json.loads("[" * 509 + "]" * 509), "y": "y" * 90_000}).get("isError")
     assert mock.calls == ["echo"]
 
 

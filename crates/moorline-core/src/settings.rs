@@ -10,6 +10,8 @@ pub const MAX_TOOLS: usize = 10_000;
 pub const MAX_PAGES: usize = 1_000;
 /// The most bytes in one definition, or in the instructions. It bounds the work of the screen.
 pub const MAX_DEFINITION: usize = 1 << 20;
+/// The most levels of nesting in one definition. It bounds the stack that compiling a schema takes.
+pub const MAX_DEFINITION_DEPTH: usize = 128;
 /// The most bytes in all the pages of a listing: room for [`MAX_TOOLS`] of the usual size.
 pub const MAX_LISTING: usize = 24 << 20;
 /// The most pending requests in each direction.

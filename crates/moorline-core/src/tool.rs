@@ -6,14 +6,20 @@ use bytes::Bytes;
 use moorline_eval::Schema;
 
 use crate::lock::Subject;
-use crate::message::{Canonical, Object, ParamHeaders, as_text, fold_case, to_value};
+use crate::message::{Canonical, Fault, Object, ParamHeaders, as_text, fold_case, scan, to_value};
 use crate::poison::{self, Budget, Finding, Siblings};
 use crate::secret::Secrets;
-use crate::settings::MAX_DEFINITION;
+use crate::settings::{MAX_DEFINITION, MAX_DEFINITION_DEPTH};
 use crate::trim::Cut;
 
 /// The members that the guard acts on. Any other is only pinned and screened, under whatever key.
 const KEYS: &[&str] = &["name", "inputSchema", "outputSchema", "annotations", "_meta"];
+
+/// Whether `json` is over a limit on one definition, and so is neither pinned nor screened.
+pub(crate) fn is_too_large(json: &str) -> bool {
+    json.len() > MAX_DEFINITION
+        || matches!(scan(json, MAX_DEFINITION_DEPTH), Err(Fault::TooDeep(_)))
+}
 
 /// A text that a model reads whether or not it is used, in the form in which it is pinned and screened.
 pub(crate) struct Definition {
@@ -100,7 +106,7 @@ impl Tool {
         let json = Bytes::copy_from_slice(json.as_bytes());
         let object = Object::of(as_text(&json));
         let name = object.text("name")?.into_owned();
-        let (pinned, has_free_meta, defect) = if json.len() > MAX_DEFINITION {
+        let (pinned, has_free_meta, defect) = if is_too_large(as_text(&json)) {
             ("{}".to_owned(), false, Some(Defect::TooLarge))
         } else {
             let (meta, has_free_meta) = pinned_meta(&object);

@@ -164,7 +164,7 @@ fn any_json_text_is_read_as_it_is() {
     let source = r#"args['$serde_json::private::RawValue'] == '[1]' && args.a == '😀\ufffd\n"\\'
         && args.huge < -1e300 && args.long > 1e29 && args[''] == []"#;
     assert_eq!(Condition::compile(source).unwrap().evaluate(&arguments), Ok(true));
-    for json in ["", "{", r#"{"a":1,"\u0061":2}"#, &("[".repeat(129) + &"]".repeat(129))] {
+    for json in ["", "{", r#"{"a":1,"\u0061":2}"#, &("[".repeat(513) + &"]".repeat(513))] {
         let error =
             Condition::compile("true").unwrap().evaluate(&Arguments::new(json)).unwrap_err();
         assert!(error.to_string().contains("cannot be read"), "{json}: {error}");
@@ -212,12 +212,13 @@ fn no_condition_overflows_a_small_stack() {
         ("", ")"),
     ];
     let check = move || {
-        let deep = (0..127).fold(json!(1), |inner, _| json!([inner]));
+        let nested = |depth| (0..depth).fold(json!(1), |inner, _| json!([inner]));
+        let deep = "[".repeat(511) + "1" + &"]".repeat(511);
         for (before, after) in shapes {
             for count in [1, 8, 14, 16, 30, 32, 42, 63, 127, 128, 1_000, 30_000] {
                 let source = format!("{}args{}", before.repeat(count), after.repeat(count));
                 match Condition::compile(&source) {
-                    Ok(condition) => drop(condition.evaluate(&Arguments::new(&deep.to_string()))),
+                    Ok(condition) => drop(condition.evaluate(&Arguments::new(&deep))),
                     Err(error) => assert!(
                         count > 8 || error.message.contains("syntax"),
                         "{source}: {error:?}"
@@ -225,7 +226,7 @@ fn no_condition_overflows_a_small_stack() {
                 }
             }
         }
-        assert_eq!(evaluate("args + args == args + args", &deep), Ok(true));
+        assert_eq!(evaluate("args + args == args + args", &nested(127)), Ok(true));
         assert_eq!(evaluate(&vec!["args.a == 1"; 10_000].join(" && "), &json!({"a": 1})), Ok(true));
     };
     std::thread::Builder::new().stack_size(2 << 20).spawn(check).unwrap().join().unwrap();

@@ -5,7 +5,7 @@ use crate::lock::{Effect, Held, LockUpdate, Pins, Source, Standing, Variant, as_
 use crate::message::Canonical;
 use crate::poison::{self, Budget, Finding, Siblings};
 use crate::policy::{Action, Check, SuspicionAction, Verdict};
-use crate::settings::MAX_DEFINITION;
+use crate::settings::{MAX_DEFINITION, MAX_DEFINITION_DEPTH};
 use crate::tool::Definition;
 use crate::trim::{self, Cut};
 
@@ -74,8 +74,9 @@ impl Judgement {
 }
 
 pub(super) fn too_large() -> Verdict {
-    let reason =
-        format!("it is over the limit of {MAX_DEFINITION} bytes, and so cannot be screened");
+    let reason = format!(
+        "it is over the limit of {MAX_DEFINITION} bytes or {MAX_DEFINITION_DEPTH} levels, and so cannot be screened"
+    );
     Verdict::block(Check::Limit, reason)
 }
 

@@ -5,8 +5,7 @@ use super::definition::{Candidate, Treatment, too_large};
 use super::review::Draft;
 use crate::lock::Subject;
 use crate::policy::Action;
-use crate::settings::MAX_DEFINITION;
-use crate::tool::Definition;
+use crate::tool::{Definition, is_too_large};
 
 pub(super) fn review(draft: &mut Draft<'_>) {
     check_instructions(draft);
@@ -25,7 +24,7 @@ pub(super) fn review(draft: &mut Draft<'_>) {
 fn check_instructions(draft: &mut Draft<'_>) {
     let basis = draft.judge.basis;
     let json = draft.members.get("instructions").filter(|json| *json != "\"\"");
-    let Some(json) = json.filter(|json| json.len() <= MAX_DEFINITION) else {
+    let Some(json) = json.filter(|json| !is_too_large(json)) else {
         if !basis.pins.has(&Subject::Instructions) {
             draft.judge.record(|pins| pins.note_absent(&Subject::Instructions));
         }

@@ -9,9 +9,8 @@ use crate::lock::Subject;
 use crate::message::{Object, elements, object_text};
 use crate::policy::Verdict;
 use crate::session::{ItemKind, SERVER_INFO};
-use crate::settings::MAX_DEFINITION;
 use crate::text::excerpt;
-use crate::tool::Definition;
+use crate::tool::{Definition, is_too_large};
 
 /// How many levels of an object are searched for the member that is flagged, so that the rest can stay.
 const FIELD_DEPTH: usize = 3;
@@ -134,7 +133,7 @@ impl Screen<'_, '_> {
 
     /// Whether neither screen finds anything in `json`.
     pub fn is_clean(&mut self, json: &str) -> bool {
-        if json.len() > MAX_DEFINITION {
+        if is_too_large(json) {
             return false;
         }
         let definition =
@@ -149,7 +148,7 @@ impl Screen<'_, '_> {
         json: &'j str,
         name_key: Option<&str>,
     ) -> Option<Cow<'j, str>> {
-        if json.len() > MAX_DEFINITION {
+        if is_too_large(json) {
             self.report.add(decision(&subject, too_large()), None);
             return None;
         }

@@ -9,8 +9,8 @@ use std::fmt;
 use super::tokens::strict_string;
 use crate::text::quote;
 
-/// The most levels of nesting in a message.
-pub const MAX_DEPTH: usize = 128;
+/// The most levels of nesting in a message. A syntax tree or a page's elements can take hundreds.
+pub const MAX_DEPTH: usize = 512;
 /// The most keys in one object, together with those of the objects around it.
 pub const MAX_KEYS: usize = 1_000_000;
 

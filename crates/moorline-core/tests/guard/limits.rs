@@ -62,9 +62,43 @@ fn nesting() {
         ));
         assert_eq!(session.seen.to_server.pop_front().is_some(), passes);
         if !passes {
-            assert_error(&session.only_message(), "nested more than 128");
+            assert_error(&session.only_message(), "nested more than 512");
         }
     }
+}
+
+#[test]
+fn the_deepest_result_is_repaired_and_checked_on_an_ordinary_stack() {
+    let deep = r#"{"a":"#.repeat(MAX_DEPTH - 4) + "{}" + &"}".repeat(MAX_DEPTH - 4);
+    let recursive = json!({"type": "object", "additionalProperties": {"$ref": "#"}});
+    for (schema, passes) in [
+        (json!({"type": "object", "required": ["x"]}), true),
+        (json!({"properties": {"x": {"not": {"enum": [{"a": {}}]}}}}), true),
+        (json!({"required": ["y"]}), false),
+        (recursive, false),
+    ] {
+        let mut session = Session::plain();
+        session.pages[0][0]["outputSchema"] = schema.clone();
+        session.list();
+        let id = session.send_call("read");
+        session.take();
+        session.server(format!(
+            r#"{{"jsonrpc":"2.0","id":{id},"result":{{"content":[],"structuredContent":{{"x":{deep},"x": {}}}}}}}"#,
+            deep.replace(':', ": ")
+        ));
+        let reply = session.seen.to_client.pop_front().unwrap();
+        assert_eq!(String::from_utf8_lossy(reply.as_ref()).contains(&deep), passes, "{schema}");
+    }
+}
+
+#[test]
+fn nesting_in_a_definition() {
+    let nested = |depth| (1..depth).fold(json!(1), |inner, _| json!([inner]));
+    let mut session = Session::plain();
+    session.pages[0][0]["x-tree"] = nested(129);
+    session.pages[0][1]["x-tree"] = nested(100);
+    assert_eq!(session.list(), ["write"]);
+    session.refuses("read", json!({}), "128 levels");
 }
 
 #[test]

@@ -31,7 +31,7 @@ pub(super) const COPY_STEPS: usize = 4;
 /// What it costs to word an error that may then be outweighed.
 pub(super) const ERROR_STEPS: usize = 20;
 
-/// Arguments nest 128 deep at most, and a condition may wrap them in a little more.
+/// A condition that builds or compares a more deeply nested value runs out of budget.
 pub(super) const MAX_DEPTH: usize = 160;
 
 /// A list or a map is either made by the condition, or sent in the arguments.

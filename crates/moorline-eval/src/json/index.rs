@@ -6,7 +6,7 @@ use serde::de::IgnoredAny;
 
 use super::string;
 
-const MAX_DEPTH: usize = 128;
+const MAX_DEPTH: usize = 512;
 
 /// A [`Slot`] has 30 bits for a position.
 const MAX_BYTES: usize = 1 << 29;
