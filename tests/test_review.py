@@ -261,6 +261,26 @@ def test_status_gives_each_held_item_a_command_that_resolves_it(project):
     assert usable(project) == list(states) and status(project)["mock"]["held"] == []
 
 
+def test_status_shows_a_tool_that_only_the_server_can_mend(project):
+    mock = project.mock(tools=[tool("echo"), tool("twice")])
+    write(project, DESKTOP, {"mock": stdio(mock)})
+    init(project)
+    mock.update(tools=[tool("echo"), tool("twice"), tool("twice", HONEST)])
+    assert usable(project) == ["echo"]
+    row = status(project)["mock"]
+    [item] = row["held"]
+    assert (item["name"], item["state"], row["awaiting_approval"]) == ("twice", "hidden", [])
+    assert "two different tools with this name" in run(project, "status")
+
+    run(project, "approve", "mock", "twice", "--yes", code=1)
+    run(project, "approve", "--all", "--yes")
+    assert usable(project) == ["echo"] and held(project) == []
+
+    mock.update(tools=[tool("echo"), tool("twice")])
+    follow(project, item["command"])
+    assert usable(project) == ["echo", "twice"] and status(project)["mock"]["held"] == []
+
+
 def test_init_tools_and_diff_show_a_suspicious_sentence_in_its_place(project):
     mock = project.mock(tools=[tool("weather", ORDERING)], instructions=ORDERING)
     file = write(project, DESKTOP, {"mock": stdio(mock)})

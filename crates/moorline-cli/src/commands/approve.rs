@@ -81,7 +81,7 @@ pub fn approve(args: &ApproveArgs) -> Outcome {
 /// All that is held under one name, the most recent last.
 fn forms_named(review: &Review, server: &str, name: &str) -> Result<Vec<HeldItem>> {
     let mut forms = review.unresolved(Some(server))?;
-    forms.retain(|item| is_named(&item.held, name));
+    forms.retain(|item| is_named(&item.held, name) && !item.held.is_defective());
     forms.sort_by_key(|item| (!item.held.left_out, item.time));
     // The guard does not run the model over a tool that the policy has always left out.
     for item in forms.iter_mut().filter(|item| item.held.left_out) {

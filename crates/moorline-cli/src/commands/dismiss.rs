@@ -20,7 +20,8 @@ pub struct DismissArgs {
 pub fn dismiss(args: &DismissArgs) -> Outcome {
     let (policy, lock) = args.files.load()?;
     let review = Review::new(policy, lock);
-    let mut items = review.awaiting(Some(&args.name))?;
+    let mut items = review.unresolved(Some(&args.name))?;
+    items.retain(|item| !item.held.left_out);
     if let Some(tool) = &args.tool {
         items.retain(|item| is_named(&item.held, tool));
         if items.is_empty() {

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 
 use anstream::println;
 use anstyle::Style;
-use moorline_core::lock::Subject;
+use moorline::internal::HeldItem;
+use moorline_core::lock::{Held, Subject};
 use moorline_core::text::{excerpt, quote};
 use serde::Serialize;
 
@@ -53,17 +54,30 @@ struct Row {
     style: Style,
 }
 
-/// Something that awaits approval.
+/// Something that is held back.
 #[derive(Serialize)]
 struct HeldRow {
     kind: &'static str,
     name: String,
     rule: String,
     state: &'static str,
-    /// The command that accepts it.
+    /// The command that accepts it, or that dismisses what cannot be accepted.
     command: String,
     #[serde(skip)]
     summary: String,
+}
+
+impl HeldRow {
+    fn new(held: &Held, summary: String, command: String) -> Self {
+        Self {
+            kind: held.subject.kind(),
+            name: held.subject.name().to_owned(),
+            rule: held.rule.to_string(),
+            state: show::state(held),
+            command,
+            summary,
+        }
+    }
 }
 
 impl Row {
@@ -105,19 +119,14 @@ impl Row {
     fn with_held(mut self, awaiting: &Awaiting) -> Self {
         let Awaiting { items, policy, lock, state_dir } = awaiting;
         let commands = CommandLine::new(Some(policy), lock.as_deref(), state_dir.as_deref());
+        let (defective, approvable): (Vec<_>, Vec<_>) =
+            items.iter().cloned().partition(|item| item.held.is_defective());
         // The forms of one subject are adjacent, and the most recent is the last.
-        let subjects = items.chunk_by(|a, b| a.held.subject == b.held.subject);
+        let subjects = approvable.chunk_by(|a, b| a.held.subject == b.held.subject);
         for item in subjects.filter_map(<[_]>::last) {
             let held = &item.held;
             self.awaiting_approval.push(held.subject.name().to_owned());
-            self.held.push(HeldRow {
-                kind: held.subject.kind(),
-                name: held.subject.name().to_owned(),
-                rule: held.rule.to_string(),
-                state: show::state(held),
-                command: commands.approve(item),
-                summary: show::summary(held),
-            });
+            self.held.push(HeldRow::new(held, show::summary(held), commands.approve(item)));
             if held.subject == Subject::ServerName && !item.is_outdated_name(items) {
                 (self.status, self.style) = ("refused", RED);
                 self.reason = Some(format!(
@@ -127,7 +136,13 @@ impl Row {
                 ));
             }
         }
-        if !items.is_empty() {
+        for HeldItem { server, held, .. } in &defective {
+            let (what, why) = (show::summary(held), excerpt(&held.reason, 256));
+            let summary = format!("{what}, because {why}. Once the server is mended");
+            let command = commands.command("dismiss", &[server, held.subject.name()]);
+            self.held.push(HeldRow::new(held, summary, command));
+        }
+        if !approvable.is_empty() {
             self.diff_command = Some(commands.command("diff", &[]));
         }
         self
@@ -139,8 +154,9 @@ impl Row {
         if let Some(reason) = &self.reason {
             notes.extend(reason.lines().next().map(str::to_owned));
         }
-        if !self.held.is_empty() {
-            let names: Vec<_> = self.held.iter().map(|held| excerpt(&held.name, 128)).collect();
+        if !self.awaiting_approval.is_empty() {
+            let names: Vec<_> =
+                self.awaiting_approval.iter().map(|name| excerpt(name, 128)).collect();
             notes.push(format!("awaits approval: {}", names.join(", ")));
         }
         for held in &self.held {

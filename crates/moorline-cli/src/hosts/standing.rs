@@ -77,8 +77,8 @@ fn guarded(server: &Server, wrapped: &Wrapped, fallback: &Path) -> Result<Standi
     let lock = LockFile::open(&lock_path(&policy.path, own_lock.as_deref()))?;
     let own_state = launch.env.get("MOORLINE_STATE_DIR").map(|folder| PathBuf::from(&folder.text));
     let state = own_state.clone().unwrap_or_else(state_dir);
-    let mut items = HeldStore::new(&state, lock.path()).awaiting(&lock, &policy)?;
-    items.retain(|item| item.server == entry);
+    let mut items = HeldStore::new(&state, lock.path()).unresolved(&lock, &policy)?;
+    items.retain(|item| item.server == entry && !item.held.left_out);
     let awaiting =
         Awaiting { items, policy: policy.path.clone(), lock: own_lock, state_dir: own_state };
     let login_command = match approved {

@@ -51,7 +51,7 @@ impl Review {
     /// What awaits review, of one server or of all.
     pub fn awaiting(&self, server: Option<&str>) -> Result<Vec<HeldItem>> {
         let mut items = self.unresolved(server)?;
-        items.retain(|item| !item.held.left_out);
+        items.retain(|item| item.held.awaits_approval());
         Ok(items)
     }
 

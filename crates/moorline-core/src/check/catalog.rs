@@ -266,9 +266,8 @@ impl Judged {
             {
                 judge.record(|pins| pins.note_refused(subject, value));
             }
-            judged
-                .report
-                .add(Decision::on_tool(Event::List, subject.name(), verdict.clone()), None);
+            let decision = Decision::on_tool(Event::List, subject.name(), verdict.clone());
+            judged.report.add(decision, Some(Held::defective(subject.clone(), &verdict)));
             return Self { verdict, ..judged };
         }
 
@@ -330,7 +329,7 @@ impl Judged {
 
     /// Whether something of it awaits approval.
     pub(super) fn is_held(&self) -> bool {
-        self.report.held.iter().any(|held| !held.left_out)
+        self.report.held.iter().any(Held::awaits_approval)
     }
 
     pub(super) fn is_first_use(&self) -> bool {

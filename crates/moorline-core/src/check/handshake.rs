@@ -3,7 +3,7 @@
 use super::decision::{Decision, Event};
 use super::definition::{Candidate, Treatment, too_large};
 use super::review::Draft;
-use crate::lock::Subject;
+use crate::lock::{Held, Subject};
 use crate::policy::Action;
 use crate::tool::{Definition, is_too_large};
 
@@ -29,7 +29,8 @@ fn check_instructions(draft: &mut Draft<'_>) {
             draft.judge.record(|pins| pins.note_absent(&Subject::Instructions));
         }
         if json.is_some() {
-            draft.report.add(Decision::new(Event::Instructions, too_large()), None);
+            let held = Held::defective(Subject::Instructions, &too_large());
+            draft.report.add(Decision::new(Event::Instructions, too_large()), Some(held));
             draft.set(&["instructions"], None);
         }
         return;

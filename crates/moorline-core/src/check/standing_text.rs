@@ -5,7 +5,7 @@ use std::borrow::Cow;
 
 use super::decision::{Decision, Event, Report};
 use super::definition::{Candidate, Judge, Treatment, too_large};
-use crate::lock::Subject;
+use crate::lock::{Held, Subject};
 use crate::message::{Object, elements, object_text};
 use crate::policy::Verdict;
 use crate::session::{ItemKind, SERVER_INFO};
@@ -149,7 +149,8 @@ impl Screen<'_, '_> {
         name_key: Option<&str>,
     ) -> Option<Cow<'j, str>> {
         if is_too_large(json) {
-            self.report.add(decision(&subject, too_large()), None);
+            let held = Held::defective(subject.clone(), &too_large());
+            self.report.add(decision(&subject, too_large()), Some(held));
             return None;
         }
         let definition = Definition::new(subject, json, &self.judge.basis.secrets);

@@ -223,7 +223,7 @@ impl Guard {
     /// review it at once.
     pub(super) fn start_saving(&mut self, held: Vec<Held>, subject: Option<Subject>) {
         let server = self.identity.key().to_owned();
-        if held.iter().any(|held| !held.left_out) {
+        if held.iter().any(Held::awaits_approval) {
             let advice = format!(
                 "to review what is held back, run {}.",
                 self.settings.review_command(&server)

@@ -26,7 +26,7 @@ pub enum Effect {
     Reverted,
 }
 
-/// Something that the guard hid or trimmed, and that `approve` can accept.
+/// Something that the guard hid or trimmed.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Held {
     /// What it is.
@@ -72,7 +72,25 @@ const APPROVABLE: [Check; 8] = [
     Check::ServerName,
 ];
 
+/// The checks that find a defect, which only the server can mend.
+const DEFECTS: [Check; 4] = [Check::Duplicate, Check::Limit, Check::OneReading, Check::Header];
+
 impl Held {
+    /// The record of something that no approval could make usable. Its text is not kept.
+    pub(crate) fn defective(subject: Subject, verdict: &Verdict) -> Self {
+        Self::new(subject, Canonical::new("null"), verdict)
+    }
+
+    /// Whether only the server can mend it. `status` shows it until it is dismissed.
+    pub fn is_defective(&self) -> bool {
+        DEFECTS.contains(&self.rule)
+    }
+
+    /// Whether a person should review it, and can accept it.
+    pub fn awaits_approval(&self) -> bool {
+        !self.left_out && !self.is_defective()
+    }
+
     pub(crate) fn new(subject: Subject, value: Canonical, verdict: &Verdict) -> Self {
         let (rule, reason) = (verdict.rule.clone(), verdict.reason.clone());
         Self {
@@ -108,6 +126,7 @@ impl Held {
             serde_json::from_str(&object.with("value", None)).map_err(|error| error.to_string())?;
         let rule = APPROVABLE
             .into_iter()
+            .chain(DEFECTS)
             .find(|check| check.as_str() == rule)
             .ok_or_else(|| format!("the rule {} is unknown", quote(&rule)))?;
         Ok(Self { subject, value, rule, reason, effect, cuts: trimmed, left_out })
@@ -148,6 +167,9 @@ impl Held {
             if !verdict.action.passes() {
                 return true;
             }
+        }
+        if self.is_defective() {
+            return false;
         }
         if self.rule == Check::ServerName {
             let wanted = entry.and_then(|entry| entry.server_name.as_deref());

@@ -206,7 +206,7 @@ impl Session {
     /// Approves all that has been held back, and has the guard read the lock.
     pub fn approve_all(&mut self) {
         let mut pins = self.file.pins("s").unwrap();
-        for held in std::mem::take(&mut self.seen.held) {
+        for held in self.seen.held.drain(..).filter(|held| !held.is_defective()) {
             pins.approve(&held.subject, &held.value);
         }
         self.file.set_pins("s", &pins);

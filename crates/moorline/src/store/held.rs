@@ -222,7 +222,7 @@ impl HeldStore {
     /// What awaits a person's review.
     pub fn awaiting(&self, lock: &LockFile, policy: &Policy) -> Result<Vec<HeldItem>> {
         let mut items = self.unresolved(lock, policy)?;
-        items.retain(|item| !item.held.left_out);
+        items.retain(|item| item.held.awaits_approval());
         Ok(items)
     }
 }
