@@ -78,7 +78,7 @@ const DEFECTS: [Check; 4] = [Check::Duplicate, Check::Limit, Check::OneReading, 
 impl Held {
     /// The record of something that no approval could make usable. Its text is not kept.
     pub(crate) fn defective(subject: Subject, verdict: &Verdict) -> Self {
-        Self::new(subject, Canonical::new("null"), verdict)
+        Self::new(subject, Canonical::new("{}"), verdict)
     }
 
     /// Whether only the server can mend it. `status` shows it until it is dismissed.
