@@ -5,6 +5,7 @@
 
 pub mod address;
 mod check;
+mod digest;
 mod error;
 pub mod guard;
 pub mod lock;

@@ -6,19 +6,21 @@ use std::sync::Arc;
 
 use moorline_core::guard::{Decision, Event, Guard, Settings};
 use moorline_core::lock::Subject;
-use moorline_core::origin::{self, Approved, ApprovedCommand, Disk, Identity, Surroundings};
+use moorline_core::origin::{self, Approved, ApprovedCommand, Identity, Surroundings};
 use moorline_core::policy::{Action, Check, Policy, RemoteKind, Verdict};
 use moorline_core::secret::Secrets;
 use moorline_core::text;
 use tokio::task::JoinHandle;
 
 use crate::channels::Handles;
+use crate::disk::RealDisk;
 use crate::driver::{self, Setup};
+use crate::launch::Site;
 use crate::net::Context;
 use crate::store::{self, Auditor, HeldStore, LockFile, SessionFiles};
 use crate::task::blocking;
-use crate::transport::{self, Link, Upstream};
-use crate::{Error, Options, Result, Target, stderr};
+use crate::transport::{self, Link, Port, Upstream};
+use crate::{Error, Options, Result, Target, package, stderr};
 
 pub(crate) async fn open(target: Target, options: Options) -> Result<Handles> {
     let (session, approved) = blocking(move || Pending::admit(target, options)).await?;
@@ -29,12 +31,22 @@ pub(crate) async fn open(target: Target, options: Options) -> Result<Handles> {
     };
     let task = match approved {
         Approved::Command(command) => {
-            transport::open_stdio(&command, session.options.max_message, port)
+            start_command(&command, &session.site(), session.context(), port).await
         }
         Approved::Url(url) => transport::open_remote(*url, session.context(), port).await,
     };
     let task = task.inspect_err(|error| session.auditor.refusal(session.identity.key(), error))?;
     session.start(kind, link, Some(task))
+}
+
+async fn start_command(
+    command: &ApprovedCommand,
+    site: &Site,
+    context: Context,
+    port: Port,
+) -> Result<JoinHandle<()>> {
+    let launch = package::prepare(command, site, &context).await?;
+    transport::open_stdio(command, launch, site, context, port).await
 }
 
 pub(crate) async fn detached(
@@ -74,7 +86,7 @@ pub(crate) fn admit(
         &Surroundings { env, current_dir, disk: &RealDisk },
     )
     .inspect_err(|error| {
-        Auditor::new(&state_dir(options), origin, options.agent_id.clone())
+        Auditor::new(&state_dir(options), origin, policy, options)
             .refusal(options.server.as_deref().unwrap_or_default(), error);
     })
 }
@@ -111,7 +123,8 @@ impl Pending {
         let auditor = Arc::new(Auditor::new(
             &state_dir,
             identity.origin().map(str::to_owned),
-            options.agent_id.clone(),
+            policy,
+            &options,
         ));
         Ok(Self { identity, secrets, lock, held, auditor, options })
     }
@@ -170,6 +183,18 @@ impl Pending {
         )))
     }
 
+    pub(crate) fn site(&self) -> Site {
+        let policy = &self.options.policy_path;
+        Site {
+            entry: self.identity.key().to_owned(),
+            policy: std::path::absolute(policy).unwrap_or_else(|_| policy.clone()),
+            lock: self.lock.path().to_owned(),
+            state_dir: state_dir(&self.options),
+            locked: self.options.locked,
+            file_options: self.options.file_options(),
+        }
+    }
+
     pub(crate) fn context(&self) -> Context {
         let (auditor, key) = (self.auditor.clone(), self.identity.key().to_owned());
         Context {
@@ -218,21 +243,4 @@ impl Pending {
 /// servers take no other ids.
 fn first_own_id() -> u64 {
     (1 << 30) + RandomState::new().hash_one(()) % (1 << 29)
-}
-
-/// Answers the questions of the core from the file system.
-pub struct RealDisk;
-
-impl Disk for RealDisk {
-    fn is_file(&self, path: &Path) -> bool {
-        path.is_file()
-    }
-
-    fn is_program(&self, path: &Path) -> bool {
-        crate::os::is_program(path)
-    }
-
-    fn real_folder(&self, path: &Path) -> Option<PathBuf> {
-        dunce::canonicalize(path).ok().filter(|path| path.is_dir())
-    }
 }

@@ -1,8 +1,10 @@
 //! What the checks leave for the audit log, and for review.
 
+use std::time::Duration;
+
 use crate::Error;
 use crate::lock::Held;
-use crate::policy::{Check, Verdict};
+use crate::policy::{Action, Check, Verdict};
 use crate::text::excerpt;
 
 /// The most findings that are reported of one message. Whatever else it holds is withheld all the same.
@@ -54,16 +56,53 @@ pub struct Decision {
     pub tool: Option<String>,
     /// The outcome.
     pub verdict: Verdict,
+    /// What `mode: monitor` kept from happening. The verdict is then a warning.
+    pub would: Option<Action>,
+    /// The id of the client's request that it is about, as JSON.
+    pub request: Option<String>,
+    /// The call's arguments, as JSON with secrets masked, if the policy asks for them.
+    pub arguments: Option<String>,
+    /// How the call ended, in the record of its result.
+    pub ending: Option<Ending>,
+}
+
+/// How a call that ran ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Ending {
+    /// Whether it worked.
+    pub outcome: CallOutcome,
+    /// The time since it was sent.
+    pub duration: Duration,
+}
+
+/// The `outcome` of the audit log.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum CallOutcome {
+    /// The client got a result.
+    Ok,
+    /// The client got an error, or a result that is marked as one.
+    Error,
+    /// The client cancelled the call.
+    Cancelled,
 }
 
 impl Decision {
     /// A decision that concerns no tool.
     pub fn new(event: Event, verdict: Verdict) -> Self {
-        Self { event, tool: None, verdict }
+        Self {
+            event,
+            tool: None,
+            verdict,
+            would: None,
+            request: None,
+            arguments: None,
+            ending: None,
+        }
     }
 
     pub(super) fn on_tool(event: Event, tool: &str, verdict: Verdict) -> Self {
-        Self { event, tool: Some(excerpt(tool, 256)), verdict }
+        Self { tool: Some(excerpt(tool, 256)), ..Self::new(event, verdict) }
     }
 
     /// The refusal of a server or of its route.

@@ -22,7 +22,7 @@ use std::sync::Arc;
 
 pub use catalog::{Catalog, ToolReport};
 pub(crate) use context::{Basis, Busy, Context};
-pub use decision::{Decision, Event};
+pub use decision::{CallOutcome, Decision, Ending, Event};
 pub(crate) use listing::ListingCheck;
 pub(crate) use outcome::{Destination, Need, Outcome, Passed, Refusal, Route, Subject};
 pub(crate) use request::{ClientNotification, ClientRequest, session_lost_twice};

@@ -145,7 +145,10 @@ impl Allowance {
 }
 
 /// What the user is told of a decision. A plain `allow` is not worth a word.
-pub(super) fn notice(server: &str, Decision { event, tool, verdict }: &Decision) -> Option<String> {
+pub(super) fn notice(
+    server: &str,
+    Decision { event, tool, verdict, .. }: &Decision,
+) -> Option<String> {
     let did = match verdict.action {
         Action::Allow => return None,
         Action::Warn => "warning about",

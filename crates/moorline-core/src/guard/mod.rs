@@ -24,7 +24,7 @@ use bytes::Bytes;
 pub use jobs::{Files, Finished, Job, LockError};
 
 use crate::Error;
-pub use crate::check::{Catalog, Decision, Event, ToolReport};
+pub use crate::check::{CallOutcome, Catalog, Decision, Ending, Event, ToolReport};
 use crate::lock::Lock;
 use crate::message::{Object, Outgoing};
 use crate::origin::Identity;

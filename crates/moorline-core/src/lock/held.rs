@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::compare::comparable;
-use super::digest::short_digest;
 use super::pins::{Pins, Standing, Variant};
 use super::subject::Subject;
+use crate::digest::short_digest;
 use crate::message::{Canonical, Object};
 use crate::poison::{self, Budget, Finding, Siblings};
 use crate::policy::{Check, Policy, SuspicionAction, Verdict};

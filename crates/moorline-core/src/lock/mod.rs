@@ -1,7 +1,6 @@
 //! The lock: what each server was first seen, or later approved, to be.
 
 mod compare;
-mod digest;
 mod files;
 mod format;
 mod held;
@@ -11,9 +10,9 @@ mod subject;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+pub use crate::digest::{sha256, short_digest};
 pub(crate) use compare::as_pinned;
 pub use compare::comparable;
-pub use digest::{sha256, short_digest};
 pub use held::{Effect, Held};
 pub use pins::Pins;
 pub(crate) use pins::{Source, Standing, Variant};

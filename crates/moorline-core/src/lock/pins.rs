@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::compare::{comparable, is_harmless_change};
-use super::digest::short_digest;
 use super::subject::Subject;
+use crate::digest::short_digest;
 use crate::message::{Canonical, Object, edit, to_value};
 use crate::poison;
 use crate::secret::Secrets;

@@ -227,7 +227,8 @@ impl Command {
             .map(|path| (path.clone(), policy.folder().join(path)))
             .collect();
         let secrets = self.secrets(binding, &env, surroundings);
-        Ok(ApprovedCommand { program, args: self.args, cwd, env, pin_files, notices, secrets })
+        let (args, pin_package) = (self.args, binding.pin_package);
+        Ok(ApprovedCommand { program, args, cwd, env, pin_files, pin_package, notices, secrets })
     }
 
     /// The file to run. Relative `PATH` items are skipped, and the last symbolic link is kept,
@@ -309,6 +310,7 @@ pub struct ApprovedCommand {
     cwd: PathBuf,
     env: Environment,
     pin_files: Vec<(String, PathBuf)>,
+    pin_package: bool,
     notices: Vec<String>,
     pub(super) secrets: Secrets,
 }
@@ -337,6 +339,11 @@ impl ApprovedCommand {
     /// Each item of `pin_files`, with its absolute path.
     pub fn pin_files(&self) -> &[(String, PathBuf)] {
         &self.pin_files
+    }
+
+    /// Whether the package that it launches is pinned.
+    pub fn pin_package(&self) -> bool {
+        self.pin_package
     }
 
     /// What the user should know about how it is started.

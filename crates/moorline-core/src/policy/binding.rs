@@ -33,6 +33,8 @@ pub struct StdioBinding {
     pub env: BTreeMap<String, Template>,
     /// Files and folders that are pinned, as written: they are the lock's keys.
     pub pin_files: Vec<String>,
+    /// Whether the package that the command launches is pinned.
+    pub pin_package: bool,
 }
 
 /// What one argument must be.

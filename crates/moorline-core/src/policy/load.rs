@@ -112,6 +112,7 @@ impl Loader<'_> {
         let servers = file.servers.into_iter().flat_map(|servers| servers.0);
         Policy {
             path: path.to_owned(),
+            digest: format!("sha256:{}", crate::digest::sha256(self.source.as_bytes())),
             default_action: self.action(file.default_action.as_ref()),
             entries: servers
                 .map(|(name, server)| {

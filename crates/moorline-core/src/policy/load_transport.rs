@@ -8,7 +8,8 @@ use serde_saphyr::Location;
 use url::Url;
 
 use super::load::Loader;
-use super::raw::{self, At, Pairs, Text};
+use super::raw::{At, Pairs, Text};
+use super::raw_transport as raw;
 use super::remote_syntax::{check_header_name, parse_url};
 use super::{
     Argument, Binding, OAuth, OnPinLost, RemoteBinding, RemoteKind, StdioBinding, Template,
@@ -34,6 +35,7 @@ impl Loader<'_> {
             ("cwd", place(&raw.cwd)),
             ("env", place(&raw.env)),
             ("pin_files", place(&raw.pin_files)),
+            ("pin_package", place(&raw.pin_package)),
         ];
         let remote_keys = [
             ("url", place(&raw.url)),
@@ -75,6 +77,7 @@ impl Loader<'_> {
             cwd: raw.cwd.map(|cwd| self.folder.join(cwd.value)),
             env: self.templates(raw.env, variable),
             pin_files: items(raw.pin_files).map(|path| path.value).collect(),
+            pin_package: raw.pin_package.is_some_and(|pin| pin.value),
         }
     }
 

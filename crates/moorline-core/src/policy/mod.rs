@@ -4,10 +4,12 @@ mod binding;
 mod diagnostic;
 mod keys;
 mod lint;
+mod lint_transport;
 mod load;
 mod load_transport;
 mod quoting;
 mod raw;
+mod raw_transport;
 mod remote_syntax;
 mod rules;
 mod template;
@@ -36,6 +38,8 @@ pub const MAX_POLICY: usize = 4 << 20;
 pub struct Policy {
     /// The file's absolute path.
     pub path: PathBuf,
+    /// The SHA-256 of its text, as `sha256:HEX`.
+    pub digest: String,
     /// What happens to a call that no rule matches.
     pub default_action: Action,
     /// The entries of `servers`, by key.

@@ -12,12 +12,12 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use moorline_core::guard::{Decision, Event};
-use moorline_core::policy::{Action, Check, Verdict};
+use moorline_core::policy::{Action, Check, Policy, Verdict};
 use moorline_core::text;
 use serde::{Deserialize, Serialize};
 
 use super::{Peer, Transaction};
-use crate::{Error, os, stderr};
+use crate::{Error, Options, os, stderr};
 
 /// The format of the records that this release writes.
 pub const AUDIT_FORMAT: u64 = 1;
@@ -78,7 +78,13 @@ struct Gap {
 }
 
 impl Auditor {
-    pub fn new(state_dir: &Path, origin: Option<String>, agent_id: Option<String>) -> Self {
+    pub fn new(
+        state_dir: &Path,
+        origin: Option<String>,
+        _policy: &Policy,
+        options: &Options,
+    ) -> Self {
+        let agent_id = options.agent_id.clone();
         let log = Mutex::new(Log { folder: state_dir.to_owned(), file: None, gap: None });
         Self { peer: Peer::default(), origin, agent_id, log }
     }
@@ -130,7 +136,7 @@ impl Auditor {
         }
     }
 
-    fn line(&self, entry: &str, Decision { event, tool, verdict }: &Decision) -> String {
+    fn line(&self, entry: &str, Decision { event, tool, verdict, .. }: &Decision) -> String {
         let record = AuditRecord {
             version: AUDIT_FORMAT,
             time: jiff::Timestamp::now(),

@@ -17,6 +17,8 @@ use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
 use super::{Lines, Port, report};
+use crate::launch::{Launch, Site};
+use crate::net::Context;
 use crate::os::{Pipes, ProcessTree};
 use crate::{Error, Result, stderr};
 
@@ -27,21 +29,23 @@ const DRAIN_TIMEOUT: Duration = Duration::from_millis(300);
 /// How often a write that is blocked checks whether the session has ended.
 const CLOSE_POLL_INTERVAL: Duration = Duration::from_millis(300);
 
-pub(crate) fn open_stdio(
+pub(crate) async fn open_stdio(
     approved: &ApprovedCommand,
-    max_message: usize,
+    launch: Launch,
+    _site: &Site,
+    context: Context,
     port: Port,
 ) -> Result<JoinHandle<()>> {
-    let mut command = tokio::process::Command::new(approved.program());
-    command.args(approved.args()).current_dir(approved.cwd()).env_clear().envs(approved.env());
+    let mut command = tokio::process::Command::new(&launch.program);
+    command.args(&launch.args).current_dir(approved.cwd()).env_clear().envs(&launch.env);
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let (tree, pipes) = ProcessTree::spawn(command).map_err(|error| {
-        let program = text::quote(&approved.program().to_string_lossy());
+        let program = text::quote(&launch.program.to_string_lossy());
         Error::Connection(format!(
             "{program} could not be started: {error}. Check that it runs in a terminal."
         ))
     })?;
-    Ok(tokio::spawn(run(tree, pipes, max_message, port)))
+    Ok(tokio::spawn(run(tree, pipes, context.max_message, port)))
 }
 
 /// Runs until the process has ended. Each of its streams has a task of its own, so that a message wakes no more
