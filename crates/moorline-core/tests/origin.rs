@@ -22,6 +22,12 @@ impl Disk for Files {
     fn real_folder(&self, path: &Path) -> Option<PathBuf> {
         Some(path.components().collect())
     }
+    fn names_in(&self, _: &Path) -> Vec<String> {
+        Vec::new()
+    }
+    fn real_path(&self, path: &Path) -> Option<PathBuf> {
+        Some(path.components().collect())
+    }
 }
 
 fn open(servers: &str, target: Target, named: Option<&str>) -> Result<(String, Approved)> {

@@ -2,6 +2,7 @@
 //!
 //! Everything here is decided before a process starts or a name is resolved.
 
+mod disk;
 mod environment;
 mod identity;
 mod remote;
@@ -9,9 +10,10 @@ mod stdio;
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
+pub use disk::Disk;
 pub use environment::loads_code;
 pub use identity::Identity;
 pub use remote::{ApprovedUrl, Remote};
@@ -79,16 +81,6 @@ pub struct Surroundings<'a> {
     pub current_dir: PathBuf,
     /// Answers to questions about files.
     pub disk: &'a dyn Disk,
-}
-
-/// The questions about files that a decision needs answered.
-pub trait Disk {
-    /// Whether `path` is a file.
-    fn is_file(&self, path: &Path) -> bool;
-    /// Whether `path` is a file that can be run.
-    fn is_program(&self, path: &Path) -> bool;
-    /// The real path of a folder, if it is one.
-    fn real_folder(&self, path: &Path) -> Option<PathBuf>;
 }
 
 impl Surroundings<'_> {

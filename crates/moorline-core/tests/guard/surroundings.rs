@@ -16,6 +16,12 @@ impl Disk for EmptyDisk {
     fn real_folder(&self, _: &Path) -> Option<PathBuf> {
         None
     }
+    fn names_in(&self, _: &Path) -> Vec<String> {
+        Vec::new()
+    }
+    fn real_path(&self, path: &Path) -> Option<PathBuf> {
+        Some(path.to_owned())
+    }
 }
 
 pub fn surroundings() -> Surroundings<'static> {
