@@ -16,6 +16,7 @@ use crate::output::{BOLD, DIM, YELLOW};
 /// One word for what has happened to an item, as in the JSON reports.
 pub fn state(held: &Held) -> &'static str {
     match (&held.subject, &held.rule, held.effect) {
+        (_, _, Effect::Gone) => "gone",
         (Subject::ServerName | Subject::File(_), _, _) => "refused",
         (_, Check::DefaultAction, _) => "no_rule",
         (_, _, Effect::Hidden) => "hidden",
@@ -53,7 +54,7 @@ pub fn print_flags(held: &Held) {
     print_findings(&poison::screen(&definition));
     let (first_label, second_label) = match held.effect {
         Effect::Trimmed => ("kept:", "cut: "),
-        Effect::Hidden | Effect::Reverted => ("before: ", "flagged:"),
+        Effect::Hidden | Effect::Reverted | Effect::Gone => ("before: ", "flagged:"),
     };
     for cut in &held.cuts {
         let (kept, suspicious) = cut.split(&definition).unwrap_or_default();

@@ -24,6 +24,8 @@ pub enum Effect {
     Trimmed,
     /// The pinned definition, from which it differs harmlessly.
     Reverted,
+    /// Nothing, because it has a pin and the server no longer offers it.
+    Gone,
 }
 
 /// Something that the guard hid or trimmed.
@@ -79,6 +81,12 @@ impl Held {
     /// The record of something that no approval could make usable. Its text is not kept.
     pub(crate) fn defective(subject: Subject, verdict: &Verdict) -> Self {
         Self::new(subject, Canonical::new("{}"), verdict)
+    }
+
+    /// The record of something that has a pin, and that the server no longer offers.
+    pub fn gone(subject: Subject) -> Self {
+        let verdict = Verdict::block(Check::Pin, "the server no longer offers it");
+        Self { effect: Effect::Gone, ..Self::new(subject, Canonical::new("{}"), &verdict) }
     }
 
     /// Whether only the server can mend it. `status` shows it until it is dismissed.
@@ -170,6 +178,9 @@ impl Held {
         }
         if self.is_defective() {
             return false;
+        }
+        if self.effect == Effect::Gone {
+            return pins.latest(&self.subject).is_none();
         }
         if self.rule == Check::ServerName {
             let wanted = entry.and_then(|entry| entry.server_name.as_deref());

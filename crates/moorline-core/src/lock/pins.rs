@@ -125,6 +125,11 @@ impl Pins {
         self.variants.contains_key(subject)
     }
 
+    /// All that has an accepted variant.
+    pub fn subjects(&self) -> impl Iterator<Item = &Subject> {
+        self.variants.keys().filter(|subject| self.latest(subject).is_some())
+    }
+
     /// The names of the tools that have a pin.
     pub fn tool_names(&self) -> impl Iterator<Item = &str> {
         self.variants.keys().filter_map(|subject| match subject {
@@ -194,6 +199,11 @@ impl Pins {
         let variants = self.variants.entry(subject.clone()).or_default();
         variants.retain(|variant| comparable(&variant.value) != approved);
         variants.push(Variant { approved: true, ..Variant::first_seen(value.clone(), Vec::new()) });
+    }
+
+    /// Accepts that `subject` has gone. If it comes back, in whatever form, that is a change.
+    pub fn approve_absence(&mut self, subject: &Subject) {
+        self.variants.insert(subject.clone(), Vec::new());
     }
 
     /// Drops every variant of `subject`.
