@@ -32,7 +32,8 @@ def test_a_record_holds_the_whole_decision_and_no_secret(project):
     refused = project.cli("run", "mock", "--", *mock.command, "--token", "hunter3")
 
     [allowed] = records(project, "--tool", "echo")
-    assert list(allowed) == "version time entry origin peer event tool verdict rule reason agent_id".split()
+    released = "version time entry origin peer event tool verdict rule reason agent_id"
+    assert list(allowed) == f"{released} session seq user machine client policy request".split()
     assert [allowed[key] for key in ["entry", "verdict", "rule", "agent_id"]] == ["mock", "allow", "echo", "nightly"]
     assert [record["event"] for record in records(project, "--verdict", "block")] == ["call", "connect"]
     written = [(project.state / "audit.jsonl").read_text(), project.lock_path.read_text(), refused.stderr]

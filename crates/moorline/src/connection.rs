@@ -5,6 +5,7 @@ use moorline_core::guard::ToolReport;
 use tokio::sync::oneshot;
 
 use crate::channels::{Control, Handles, Input};
+use crate::store::Subscriber;
 use crate::task::blocking;
 use crate::transport::Upstream;
 use crate::{Error, Options, Result, Target, open, queue};
@@ -15,41 +16,52 @@ use crate::{Error, Options, Result, Target, open, queue};
 /// before passing it on. Clones share the session, and dropping the last one ends it. It needs a
 /// Tokio runtime with I/O and time enabled.
 #[derive(Clone)]
-pub struct Connection(pub(crate) Arc<Handles>);
+pub struct Connection {
+    handles: Arc<Handles>,
+    subscriber: Option<Subscriber>,
+}
 
 impl Connection {
     /// Checks `target` against the policy, and only then starts it or resolves its name.
     pub async fn open(target: Target, options: impl Into<Options>) -> Result<Self> {
-        Ok(Self(Arc::new(open::open(target, options.into()).await?)))
+        let options = options.into();
+        let subscriber = options.subscriber.clone();
+        let handles = flush_on_error(open::open(target, options).await, &subscriber).await?;
+        Ok(Self { handles: Arc::new(handles), subscriber })
     }
 
     /// A session with the message checks alone, whose server is whatever answers on the [`Upstream`].
     #[doc(hidden)]
     pub async fn detached(options: Options) -> Result<(Self, Upstream)> {
-        let (handles, upstream) = open::detached(None, options).await?;
-        Ok((Self(Arc::new(handles)), upstream))
+        Self::open_detached(None, options).await
     }
 
     /// Like [`Self::detached`], for a server that another guard has reached at `origin`, so that
     /// nobody has to vouch for it.
     #[doc(hidden)]
     pub async fn detached_at(origin: Target, options: Options) -> Result<(Self, Upstream)> {
-        let (handles, upstream) = open::detached(Some(origin), options).await?;
-        Ok((Self(Arc::new(handles)), upstream))
+        Self::open_detached(Some(origin), options).await
+    }
+
+    async fn open_detached(origin: Option<Target>, options: Options) -> Result<(Self, Upstream)> {
+        let subscriber = options.subscriber.clone();
+        let opened = open::detached(origin, options).await;
+        let (handles, upstream) = flush_on_error(opened, &subscriber).await?;
+        Ok((Self { handles: Arc::new(handles), subscriber }, upstream))
     }
 
     /// Sends one message. It waits while the server, or the reader of [`Self::receive`], is behind.
     pub async fn send(&self, message: impl Into<Bytes>) -> Result<()> {
         let message = message.into();
         let size = message.len();
-        let is_open = queue::send(&self.0.input, Input::Message(message), size).await;
+        let is_open = queue::send(&self.handles.input, Input::Message(message), size).await;
         if is_open { Ok(()) } else { Err(self.why_closed()) }
     }
 
     /// The next message for the client, on one line. Once every request has had its answer, a session
     /// that was closed gives `None`, and one that failed gives the error. It is safe to cancel.
     pub async fn receive(&self) -> Result<Option<Bytes>> {
-        match self.0.output.lock().await.recv().await {
+        match self.handles.output.lock().await.recv().await {
             Some(message) => Ok(Some(message)),
             None => self.failure().map_or(Ok(None), Err),
         }
@@ -57,27 +69,30 @@ impl Connection {
 
     /// Why the session failed, if it has. This is known before the replies that report it arrive.
     pub fn failure(&self) -> Option<Error> {
-        self.0.status.borrow().failure.clone()
+        self.handles.status.borrow().failure.clone()
     }
 
     /// Ends the session, and waits until the server's processes are gone.
     pub async fn close(&self) {
-        let _ = self.0.control.send(Control::Close);
-        let _ = self.0.status.clone().wait_for(|status| status.over).await;
+        let _ = self.handles.control.send(Control::Close);
+        let _ = self.handles.status.clone().wait_for(|status| status.over).await;
+        if let Some(subscriber) = &self.subscriber {
+            subscriber.flush().await;
+        }
     }
 
     /// Says that the client will send no more. The session ends once what it sent has been answered,
     /// or after a few seconds.
     #[doc(hidden)]
     pub async fn finish(&self) {
-        let _ = self.0.input.send(Input::End).await;
+        let _ = self.handles.input.send(Input::End).await;
     }
 
     /// Each tool of the latest listing, hidden ones too, with its verdict.
     #[doc(hidden)]
     pub async fn tools(&self) -> Result<Vec<ToolReport>> {
         let (reply, catalog) = oneshot::channel();
-        let _ = self.0.control.send(Control::Catalog(reply));
+        let _ = self.handles.control.send(Control::Catalog(reply));
         let catalog = catalog.await.map_err(|_| self.why_closed())?;
         blocking(move || Ok(catalog.reports())).await
     }
@@ -86,7 +101,7 @@ impl Connection {
     #[doc(hidden)]
     pub async fn server_name(&self) -> Result<Option<String>> {
         let (reply, name) = oneshot::channel();
-        let _ = self.0.control.send(Control::ServerName(reply));
+        let _ = self.handles.control.send(Control::ServerName(reply));
         name.await.map_err(|_| self.why_closed())
     }
 
@@ -95,6 +110,14 @@ impl Connection {
             Error::Connection("the session is closed. Open a new one.".to_owned())
         })
     }
+}
+
+/// Lets the callback for decisions hear of a refusal before the caller, who may exit, does.
+async fn flush_on_error<T>(opened: Result<T>, subscriber: &Option<Subscriber>) -> Result<T> {
+    if let (Err(_), Some(subscriber)) = (&opened, subscriber) {
+        subscriber.flush().await;
+    }
+    opened
 }
 
 impl std::fmt::Debug for Connection {

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use crate::Integrity;
 use crate::net::Resolver;
+use crate::store::{AuditOptions, Subscriber};
 
 /// The policy of a session, and how it is applied. A path converts to the defaults.
 #[derive(Clone)]
@@ -15,11 +16,14 @@ pub struct Options {
     pub(crate) lock_path: Option<PathBuf>,
     pub(crate) locked: bool,
     pub(crate) agent_id: Option<String>,
+    pub(crate) subscriber: Option<Subscriber>,
     pub(crate) max_message: usize,
     pub(crate) handshake_timeout: Duration,
     pub(crate) state_dir: Option<PathBuf>,
     pub(crate) interactive_login: bool,
     pub(crate) quiet: bool,
+    #[allow(dead_code)]
+    pub(crate) reloads_policy: bool,
     pub(crate) resolver: Option<Resolver>,
     pub(crate) process: Option<(BTreeMap<OsString, OsString>, PathBuf)>,
 }
@@ -39,11 +43,13 @@ impl Options {
             lock_path: None,
             locked: false,
             agent_id: None,
+            subscriber: None,
             max_message: Self::MAX_MESSAGE,
             handshake_timeout: Self::HANDSHAKE_TIMEOUT,
             state_dir: None,
             interactive_login: false,
             quiet: false,
+            reloads_policy: false,
             resolver: None,
             process: None,
         }
@@ -75,6 +81,24 @@ impl Options {
         Self { agent_id: Some(id.into()), ..self }
     }
 
+    /// Calls `callback` with each record of the audit log that a session with these options writes,
+    /// refusals at opening included.
+    ///
+    /// It runs on a thread of its own, with one record at a time, so it can neither change nor delay a
+    /// decision. A callback that falls more than 4 MiB behind misses records, as gaps in `seq` show.
+    /// Closing a session, or failing to open one, gives it a second to catch up.
+    ///
+    /// ```
+    /// let options = moorline::Options::new("policy.yaml").on_decision(|record| {
+    ///     if record["verdict"] == "block" {
+    ///         eprintln!("{}: {}", record["tool"], record["reason"]);
+    ///     }
+    /// });
+    /// ```
+    pub fn on_decision(self, callback: impl FnMut(serde_json::Value) + Send + 'static) -> Self {
+        Self { subscriber: Some(Subscriber::on_thread(callback)), ..self }
+    }
+
     /// The most bytes in one message.
     pub fn max_message(self, max_message: usize) -> Self {
         Self { max_message, ..self }
@@ -103,6 +127,12 @@ impl Options {
         Self { quiet, ..self }
     }
 
+    /// Takes an edited policy while the session runs.
+    #[doc(hidden)]
+    pub fn reloads_policy(self, reloads_policy: bool) -> Self {
+        Self { reloads_policy, ..self }
+    }
+
     /// Looks up host names in place of the system's resolver.
     #[doc(hidden)]
     pub fn resolver(self, resolver: Resolver) -> Self {
@@ -124,6 +154,12 @@ impl Options {
         };
         let lock = self.lock_path.as_ref().map(|path| option(" --lock", path));
         option("--policy", &self.policy_path) + &lock.unwrap_or_default()
+    }
+}
+
+impl From<&Options> for AuditOptions {
+    fn from(options: &Options) -> Self {
+        Self { agent_id: options.agent_id.clone(), subscriber: options.subscriber.clone() }
     }
 }
 

@@ -13,8 +13,8 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub(crate) use audit::Auditor;
 pub use audit::{AUDIT_FORMAT, AuditRecord, audit_files};
+pub(crate) use audit::{AuditOptions, Auditor, Subscriber};
 pub(crate) use digest::PinnedPath;
 pub use held::{HeldItem, HeldStore};
 pub use lock_file::{LockFile, lock_path};
