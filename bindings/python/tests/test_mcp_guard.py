@@ -151,11 +151,9 @@ async def test_cancellation_and_errors_leave_it_usable(mock, guarded):
 
 
 async def test_what_the_guard_cannot_read_is_an_error(mock, guarded):
-    nested = {}
-    for _ in range(150):
-        nested = {"a": nested}
+    too_many_keys = dict.fromkeys(map(str, range(1_000_001)), 0)
     with pytest.raises(McpError, match="Moorline refused"):
-        await guarded.call_tool("echo", nested)
+        await guarded.call_tool("echo", too_many_keys)
     assert mock.calls == []
 
 

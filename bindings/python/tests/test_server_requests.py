@@ -18,13 +18,9 @@ FORM = {"message": "Name?", "requestedSchema": {"type": "object", "properties": 
 def asking(request):
     """A script that sends `request`, and returns the client's reply as the tool's result."""
     return f"""
-send({{"id": 7, **{request!r}}})
+send({{"id": 7, **json.loads({json.dumps(request)!r})}})
 answer = sys.stdin.buffer.readline().decode()
 send({{"id": message["id"], "result": {{"content": [{{"type": "text", "text": answer}}]}}}})"""
-
-
-def nested(depth):
-    return {"a": nested(depth - 1)} if depth else {}
 
 
 class Application:
@@ -88,10 +84,11 @@ async def test_a_request_or_a_reply_that_the_guard_refuses_goes_no_further(mock,
     async with bare_session(mock, **app.callbacks) as session:
         await session.initialize()
         guarded = mcp_guard(session)
-        too_deep = SAMPLE | {"params": SAMPLE["params"] | {"metadata": nested(150)}}
-        assert "error" in await answer_to(too_deep, mock, guarded)
+        too_many_keys = dict.fromkeys(map(str, range(1_000_001)), 0)
+        request = SAMPLE | {"params": SAMPLE["params"] | {"metadata": too_many_keys}}
+        assert "error" in await answer_to(request, mock, guarded)
         assert app.asked == []
-        app.meta = nested(150)
+        app.meta = too_many_keys
         assert "Moorline refused" in (await answer_to(SAMPLE, mock, guarded))["error"]["message"]
 
 
