@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 
 use super::Surroundings;
-use crate::policy::StdioBinding;
+use crate::policy::{Sandbox, StdioBinding};
 use crate::text::quote;
 use crate::{Error, Result};
 
@@ -32,6 +32,11 @@ const SOURCE_CHOOSING: &str = "PATH NPM_CONFIG_REGISTRY NPM_CONFIG_@* NPM_CONFIG
     PIP_INDEX_URL PIP_EXTRA_INDEX_URL PIP_FIND_LINKS PIP_NO_INDEX PIP_CONFIG_FILE \
     UV_INDEX UV_INDEX_URL UV_INDEX_STRATEGY UV_DEFAULT_INDEX UV_EXTRA_INDEX_URL UV_FIND_LINKS UV_CONFIG_FILE";
 
+/// These pass into every sandbox. The third is set for pinned files, and no program starts on
+/// Windows without the last three.
+const ALWAYS_GRANTED: &str =
+    "PATH TZ PYTHONDONTWRITEBYTECODE LANG LANGUAGE LC_* SYSTEMROOT COMSPEC PATHEXT";
+
 /// Case is ignored, as Windows and npm do.
 fn is_among(name: &str, table: &str) -> bool {
     let name = name.to_ascii_uppercase();
@@ -43,6 +48,17 @@ fn is_among(name: &str, table: &str) -> bool {
 /// Whether the variable makes a program load code, so that only a policy may set it.
 pub fn loads_code(name: &str) -> bool {
     is_among(&name.replace('-', "_"), CODE_LOADING)
+}
+
+/// Whether two names are of one variable.
+pub fn is_same_name(name: &OsStr, other: &str) -> bool {
+    name == other || cfg!(windows) && name.eq_ignore_ascii_case(other)
+}
+
+/// Whether a server in `sandbox` may inherit the variable.
+pub fn is_granted(name: &OsStr, sandbox: &Sandbox) -> bool {
+    is_among(&name.to_string_lossy(), ALWAYS_GRANTED)
+        || sandbox.env.iter().any(|granted| is_same_name(name, granted))
 }
 
 pub fn get<'a>(env: &'a Environment, name: &str) -> Option<&'a OsStr> {
@@ -102,6 +118,18 @@ pub fn build(
         }
         !dropped
     });
+    for (name, value) in &requested.variables {
+        let is_withheld = binding.sandbox.as_ref().is_some_and(|it| !is_granted(name.as_ref(), it));
+        // The SDKs pass on some of this process's variables unasked, and those need no notice.
+        let is_deliberate = surroundings.variable(name) != Some(value.as_ref());
+        if is_withheld && is_deliberate && get(&bound, name).is_none() {
+            let name = crate::text::escape(name);
+            notices.push(format!(
+                "the sandbox does not grant {name}, so the server does not get it. To pass it, add `env: [{name}]` \
+                 to the server's `sandbox` in the policy."
+            ));
+        }
+    }
     if !binding.pin_files.is_empty() {
         // Python would otherwise change a pinned folder by caching bytecode in it.
         env.insert("PYTHONDONTWRITEBYTECODE".into(), "1".into());

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use url::Url;
 
 use super::{Fit, Surroundings, differs};
+use crate::address::AddressRule;
 use crate::policy::{Binding, Entry, RemoteBinding, RemoteKind, check_header_name};
 use crate::secret::{Secrets, display_path};
 use crate::text::quote;
@@ -102,6 +103,7 @@ impl Remote {
             secrets,
             pin_dns: binding.pin_dns.unwrap_or(self.pin_dns),
             binding,
+            address_ceilings: Vec::new(),
         })
     }
 }
@@ -220,6 +222,7 @@ pub struct ApprovedUrl {
     entry: String,
     url: Url,
     binding: RemoteBinding,
+    address_ceilings: Vec<Vec<AddressRule>>,
     headers: Vec<(String, String)>,
     client_secret: Option<String>,
     secrets: Secrets,
@@ -240,6 +243,33 @@ impl ApprovedUrl {
     /// The entry's transport settings, or the defaults for a server that has no entry.
     pub fn binding(&self) -> &RemoteBinding {
         &self.binding
+    }
+
+    /// Holds it to the `allow_addresses`, `pin_dns` and `pin_spki` of a managed policy's binding too.
+    /// The entry's own checks go on as before, so a ceiling never admits what they would refuse.
+    pub fn restrict(&mut self, ceiling: &RemoteBinding) -> Result<()> {
+        self.address_ceilings.extend(ceiling.allow_addresses.clone());
+        self.pin_dns |= ceiling.pin_dns == Some(true);
+        if ceiling.pin_spki.is_empty() {
+            return Ok(());
+        }
+        let own = &self.binding.pin_spki;
+        let mut common = ceiling.pin_spki.clone();
+        common.retain(|key| own.is_empty() || own.contains(key));
+        if common.is_empty() || self.url.scheme() != "https" {
+            return Err(Error::TransportSpoofing(format!(
+                "{} cannot have a key that the managed policy's `pin_spki` lists. Nothing was dialled. Use https, \
+                 and remove the entry's own `pin_spki`.",
+                quote(&self.entry)
+            )));
+        }
+        self.binding.pin_spki = common;
+        Ok(())
+    }
+
+    /// The `allow_addresses` of each binding that was given to [`Self::restrict`].
+    pub fn address_ceilings(&self) -> &[Vec<AddressRule>] {
+        &self.address_ceilings
     }
 
     /// The caller's headers and the policy's, expanded and valid. Their values are secrets.

@@ -1,10 +1,13 @@
 //! Matching a command against its binding, and settling how it is started.
 
-use std::collections::BTreeMap;
-use std::ffi::{OsStr, OsString};
+mod approved;
+mod paths;
+
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use self::approved::ApprovedCommand;
 use super::environment::{self, Environment};
 use super::{Fit, Surroundings, differs};
 use crate::policy::{Argument, Binding, Entry, Policy, StdioBinding};
@@ -59,7 +62,8 @@ impl Command {
     /// The one command that `binding` spells out, if it does.
     pub(super) fn of(binding: &StdioBinding) -> Option<Self> {
         let args = binding.args.iter().flatten().map(|argument| match argument {
-            Argument::Exact(text) => Some(text),
+            Argument::Exact(text) => Some(text.as_str()),
+            Argument::Path(path) => path.to_str(),
             Argument::Matches(_) => None,
         });
         Some(Self::new(binding.command.as_ref()?).args(args.collect::<Option<Vec<_>>>()?))
@@ -115,9 +119,11 @@ impl Command {
             return differs(0, "the policy binds it to a URL, and this is a command");
         };
         let expected = stdio.args.as_deref().unwrap_or_default();
+        let cwd = || self.folder(stdio, policy, surroundings);
         let accepts = |(expected, found): &(&Argument, &String)| match expected {
             Argument::Exact(text) => text == *found,
             Argument::Matches(pattern) => pattern.is_match(found),
+            Argument::Path(path) => paths::names(found, path, &cwd(), surroundings),
         };
         let same = expected.iter().zip(&self.args).take_while(accepts).count();
         if let Some(command) = stdio.command.as_ref().filter(|command| **command != self.program) {
@@ -136,6 +142,7 @@ impl Command {
                     format!("be {}", quote(&shown_argument(expected, same)))
                 }
                 Some(Argument::Matches(pattern)) => format!("match {}", quote(pattern.as_str())),
+                Some(Argument::Path(path)) => format!("name {}", quote(&path.to_string_lossy())),
                 None => "not be there".to_owned(),
             };
             let found = self.shown_args().get(same).map_or("missing".to_owned(), |it| quote(it));
@@ -147,8 +154,7 @@ impl Command {
             return differs(2 + 2 * same, format!("argument {} {how}", same + 1));
         }
         if let Some(asked) = &self.cwd {
-            let (asked, bound) =
-                (surroundings.current_dir.join(asked), self.folder(stdio, policy, surroundings));
+            let (asked, bound) = (surroundings.current_dir.join(asked), cwd());
             let real = |folder: &Path| {
                 surroundings.disk.real_folder(folder).unwrap_or_else(|| folder.to_owned())
             };
@@ -162,7 +168,7 @@ impl Command {
             }
         }
         let exact =
-            expected.iter().filter(|argument| matches!(argument, Argument::Exact(_))).count();
+            expected.iter().filter(|argument| !matches!(argument, Argument::Matches(_))).count();
         Ok([stdio.command.is_some().into(), stdio.args.is_some().into(), exact])
     }
 
@@ -227,8 +233,26 @@ impl Command {
             .map(|path| (path.clone(), policy.folder().join(path)))
             .collect();
         let secrets = self.secrets(binding, &env, surroundings);
-        let (args, pin_package) = (self.args, binding.pin_package);
-        Ok(ApprovedCommand { program, args, cwd, env, pin_files, pin_package, notices, secrets })
+        let sandbox = binding.sandbox.as_ref().map(|it| paths::expand_grants(it, surroundings));
+        let mut args = self.args;
+        for (argument, bound) in args.iter_mut().zip(binding.args.iter().flatten()) {
+            if let Argument::Path(_) = bound {
+                *argument = paths::plain_spelling(argument, surroundings)?;
+            }
+        }
+        Ok(ApprovedCommand {
+            program,
+            args,
+            cwd,
+            env,
+            bound_variables: binding.env.keys().cloned().collect(),
+            pin_files,
+            pin_package: binding.pin_package,
+            sandbox: sandbox.transpose()?,
+            home: paths::home(surroundings).map(Path::to_owned),
+            notices,
+            secrets,
+        })
     }
 
     /// The file to run. Relative `PATH` items are skipped, and the last symbolic link is kept,
@@ -298,56 +322,8 @@ fn shown_argument(arguments: &[Argument], index: usize) -> String {
     let texts = arguments.iter().map(|argument| match argument {
         Argument::Exact(text) => text.as_str(),
         Argument::Matches(pattern) => pattern.as_str(),
+        Argument::Path(path) => path.to_str().unwrap_or_default(),
     });
     let shown = secret::display_arguments(&texts.collect::<Vec<_>>());
     shown.into_iter().nth(index).unwrap_or_default()
-}
-
-/// A command that passed the policy, with all that is needed to start it. Only the check can make one.
-pub struct ApprovedCommand {
-    program: PathBuf,
-    args: Vec<String>,
-    cwd: PathBuf,
-    env: Environment,
-    pin_files: Vec<(String, PathBuf)>,
-    pin_package: bool,
-    notices: Vec<String>,
-    pub(super) secrets: Secrets,
-}
-
-impl ApprovedCommand {
-    /// The absolute path of the file to run.
-    pub fn program(&self) -> &Path {
-        &self.program
-    }
-
-    /// Its arguments.
-    pub fn args(&self) -> &[String] {
-        &self.args
-    }
-
-    /// The folder to run in.
-    pub fn cwd(&self) -> &Path {
-        &self.cwd
-    }
-
-    /// Its whole environment.
-    pub fn env(&self) -> &BTreeMap<OsString, OsString> {
-        &self.env
-    }
-
-    /// Each item of `pin_files`, with its absolute path.
-    pub fn pin_files(&self) -> &[(String, PathBuf)] {
-        &self.pin_files
-    }
-
-    /// Whether the package that it launches is pinned.
-    pub fn pin_package(&self) -> bool {
-        self.pin_package
-    }
-
-    /// What the user should know about how it is started.
-    pub fn notices(&self) -> &[String] {
-        &self.notices
-    }
 }

@@ -1,5 +1,8 @@
 //! The `transport` of an entry, checked and with its paths made absolute.
 
+mod network;
+mod sandbox;
+
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
@@ -8,11 +11,13 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use url::Url;
 
+pub use self::network::{HostGrant, HostPattern, Network};
+pub use self::sandbox::{OnUnavailable, Sandbox};
 use super::Template;
 use crate::address::AddressRule;
 
 /// How the server of an entry is reached.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub enum Binding {
     /// A child process.
     Stdio(StdioBinding),
@@ -21,7 +26,7 @@ pub enum Binding {
 }
 
 /// The keys of `type: stdio`. One that is `None` matches anything.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct StdioBinding {
     /// The command, as written.
     pub command: Option<String>,
@@ -35,6 +40,8 @@ pub struct StdioBinding {
     pub pin_files: Vec<String>,
     /// Whether the package that the command launches is pinned.
     pub pin_package: bool,
+    /// What it is confined to; `None` leaves it all the user's rights.
+    pub sandbox: Option<Sandbox>,
 }
 
 /// What one argument must be.
@@ -44,6 +51,20 @@ pub enum Argument {
     Exact(String),
     /// Text that an anchored pattern matches.
     Matches(Regex),
+    /// Any spelling of this path, which is absolute or starts with `~`.
+    Path(PathBuf),
+}
+
+/// Patterns are compared by their text.
+impl PartialEq for Argument {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Exact(ours), Self::Exact(theirs)) => ours == theirs,
+            (Self::Matches(ours), Self::Matches(theirs)) => ours.as_str() == theirs.as_str(),
+            (Self::Path(ours), Self::Path(theirs)) => ours == theirs,
+            _ => false,
+        }
+    }
 }
 
 /// The two remote transports.
@@ -57,7 +78,7 @@ pub enum RemoteKind {
 }
 
 /// The keys of `type: sse` and `type: http`.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct RemoteBinding {
     /// Which of the two it is.
     pub kind: RemoteKind,
@@ -93,7 +114,7 @@ pub enum OnPinLost {
 }
 
 /// The `oauth` key.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct OAuth {
     /// The id of a client that is registered already.
     pub client_id: Option<String>,

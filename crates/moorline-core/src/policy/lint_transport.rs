@@ -22,7 +22,7 @@ pub(super) fn weak_stdio(stdio: &StdioBinding) -> Vec<String> {
     let command = stdio.command.as_deref().unwrap_or_default();
     let exact = stdio.args.iter().flatten().filter_map(|argument| match argument {
         Argument::Exact(text) => Some(text.as_str()),
-        Argument::Matches(_) => None,
+        Argument::Matches(_) | Argument::Path(_) => None,
     });
     let all_words: Vec<&str> = std::iter::once(command).chain(exact).collect();
     // A secret is neither a package nor a script, and a warning must not quote it as one.

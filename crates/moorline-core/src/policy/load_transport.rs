@@ -1,6 +1,9 @@
 //! The `transport` key of an entry.
 
+mod sandbox;
+
 use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use regex::Regex;
@@ -24,6 +27,13 @@ fn items<T>(list: Option<At<Vec<T>>>) -> impl Iterator<Item = T> {
     list.into_iter().flat_map(|list| list.value)
 }
 
+fn variable_name(name: &str) -> Result<(), String> {
+    if name.is_empty() || name.contains(['=', '\0']) {
+        return Err("a variable's name is not empty and has no =".to_owned());
+    }
+    Ok(())
+}
+
 impl Loader<'_> {
     pub(super) fn transport(&mut self, raw: raw::Transport) -> Option<Binding> {
         let kinds =
@@ -36,6 +46,7 @@ impl Loader<'_> {
             ("env", place(&raw.env)),
             ("pin_files", place(&raw.pin_files)),
             ("pin_package", place(&raw.pin_package)),
+            ("sandbox", place(&raw.sandbox)),
         ];
         let remote_keys = [
             ("url", place(&raw.url)),
@@ -65,35 +76,58 @@ impl Loader<'_> {
     }
 
     fn stdio(&mut self, raw: raw::Transport) -> StdioBinding {
-        let variable = |name: &str| match name.is_empty() || name.contains(['=', '\0']) {
-            true => Err("a variable's name is not empty and has no =".to_owned()),
-            false => Ok(()),
-        };
         StdioBinding {
             command: raw.command.map(|command| command.value),
             args: raw
                 .args
                 .map(|args| args.value.into_iter().filter_map(|arg| self.argument(arg)).collect()),
             cwd: raw.cwd.map(|cwd| self.folder.join(cwd.value)),
-            env: self.templates(raw.env, variable),
+            env: self.templates(raw.env, variable_name),
             pin_files: items(raw.pin_files).map(|path| path.value).collect(),
             pin_package: raw.pin_package.is_some_and(|pin| pin.value),
+            sandbox: raw.sandbox.map(|sandbox| self.sandbox(sandbox.value.unwrap_or_default())),
         }
+    }
+
+    /// A path that is relative to the policy or to `~`. The `~` stays until a command is approved.
+    fn path(&mut self, raw: raw::PathText) -> Option<PathBuf> {
+        let folder = self.folder;
+        let is_home = self.spelling(raw.place) == "~";
+        let value = if is_home { "~".to_owned() } else { raw.value.unwrap_or_default() };
+        self.check(&At { value, place: raw.place }, "bad path", |text| {
+            let path = Path::new(text);
+            if text.is_empty() || text.contains('\0') {
+                Err("name a file or folder; `.` is the policy's own folder".to_owned())
+            } else if text.contains("${") {
+                Err("${VAR} does not expand here; write ~ for the home folder".to_owned())
+            } else if path.starts_with("~") {
+                Ok(path.to_owned())
+            } else {
+                Ok(folder.join(path).components().collect())
+            }
+        })
+    }
+
+    /// The text of the value at `place`, as it stands in the file.
+    fn spelling(&self, place: Location) -> &str {
+        let span = place.span();
+        let bounds = span.byte_offset().zip(span.byte_len());
+        bounds
+            .and_then(|(start, len)| self.source.get(start as usize..(start + len) as usize))
+            .unwrap_or_default()
     }
 
     fn argument(&mut self, argument: At<raw::Argument>) -> Option<Argument> {
         match argument.value {
             raw::Argument::Text(text) => Some(Argument::Exact(text)),
             raw::Argument::Spelled(()) => {
-                let span = argument.place.span();
-                let bounds = span.byte_offset().zip(span.byte_len());
-                let spelling = bounds.and_then(|(start, len)| {
-                    self.source.get(start as usize..(start + len) as usize)
-                });
-                Some(Argument::Exact(spelling.unwrap_or_default().to_owned()))
+                Some(Argument::Exact(self.spelling(argument.place).to_owned()))
             }
-            raw::Argument::Pattern(pattern) => {
-                self.check(&pattern.matches, "bad regular expression", |source| {
+            raw::Argument::Pattern(raw::Pattern { matches: None, path: Some(path) }) => {
+                self.path(path).map(Argument::Path)
+            }
+            raw::Argument::Pattern(raw::Pattern { matches: Some(pattern), path: None }) => {
+                self.check(&pattern, "bad regular expression", |source| {
                     // Compiled alone first, since `a)|(b` would slip out of the anchors.
                     let anchored =
                         Regex::new(source).and_then(|_| Regex::new(&format!("^(?:{source})$")));
@@ -102,6 +136,11 @@ impl Loader<'_> {
                         text::excerpt(error.rsplit("error: ").next().unwrap_or(&error), 200)
                     })
                 })
+            }
+            raw::Argument::Pattern(_) => {
+                let fix = "write {matches: REGEX} or {path: PATH}";
+                self.mistakes.add(argument.place, "an argument needs exactly one key", fix);
+                None
             }
         }
     }

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use schemars::JsonSchema;
-use serde::de::{self, Deserialize, Deserializer, MapAccess};
+use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess};
 
-use super::OnPinLost;
 use super::raw::{At, Pairs, Scalar, Text};
+use super::{OnPinLost, OnUnavailable};
 
 #[derive(serde::Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -18,7 +18,7 @@ pub struct Transport {
     pub kind: Text,
     /// stdio: the command, matched exactly.
     pub command: Option<Text>,
-    /// stdio: its arguments, each matched exactly or by `{matches: REGEX}`.
+    /// stdio: its arguments, each matched exactly, by `{matches: REGEX}` or by `{path: PATH}`.
     pub args: Option<At<Vec<At<Argument>>>>,
     /// stdio: the folder that it runs in, relative to this file.
     pub cwd: Option<Text>,
@@ -29,6 +29,10 @@ pub struct Transport {
     pub pin_files: Option<At<Vec<Text>>>,
     /// stdio: whether to run only the recorded versions of an `npx` or `uvx` package and its dependencies.
     pub pin_package: Option<At<bool>>,
+    /// stdio: confines the server to what this grants. `{}` grants nothing.
+    #[serde(default, deserialize_with = "present")]
+    #[schemars(with = "Option<Sandbox>")]
+    pub sandbox: Option<At<Option<Sandbox>>>,
     /// sse, http: the URL. Paths below it match too.
     pub url: Option<Text>,
     /// sse, http: headers for each request. `${VAR}` expands.
@@ -51,6 +55,59 @@ pub struct Transport {
     pub pin_spki: Option<At<Vec<Text>>>,
     /// sse, http: OAuth settings, for a server whose defaults do not do.
     pub oauth: Option<At<OAuth>>,
+}
+
+/// A path. YAML reads a lone `~` as no value.
+pub type PathText = At<Option<String>>;
+
+/// Tells a key with no value from one that is absent. A bare `sandbox:` must not mean "no sandbox".
+fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    value: D,
+) -> Result<Option<T>, D::Error> {
+    T::deserialize(value).map(Some)
+}
+
+#[derive(serde::Deserialize, JsonSchema, Default)]
+#[serde(deny_unknown_fields)]
+pub struct Sandbox {
+    /// Files and folders that it may read, relative to this file or to ~.
+    pub read: Option<At<Vec<PathText>>>,
+    /// Files and folders that it may read and change, relative to this file or to ~.
+    pub write: Option<At<Vec<PathText>>>,
+    /// What it may connect to: any, or a list of HOST:PORT. *.example.com covers the names below it.
+    pub network: Option<At<Network>>,
+    /// The variables that it inherits, beside PATH, the locale, TZ and the transport's env.
+    pub env: Option<At<Vec<Text>>>,
+    /// What happens on a machine that cannot enforce all of this. The default is block.
+    #[schemars(with = "Option<OnUnavailable>")]
+    pub on_unavailable: Option<Text>,
+}
+
+#[derive(JsonSchema)]
+#[serde(untagged)]
+pub enum Network {
+    Word(#[schemars(extend("enum" = ["any"]))] String),
+    Hosts(Vec<Text>),
+}
+
+impl<'de> Deserialize<'de> for Network {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Visitor;
+        impl<'de> de::Visitor<'de> for Visitor {
+            type Value = Network;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("`any`, or a list of HOST:PORT")
+            }
+            fn visit_str<E>(self, word: &str) -> Result<Network, E> {
+                Ok(Network::Word(word.to_owned()))
+            }
+            fn visit_seq<A: SeqAccess<'de>>(self, hosts: A) -> Result<Network, A::Error> {
+                Vec::deserialize(de::value::SeqAccessDeserializer::new(hosts)).map(Network::Hosts)
+            }
+        }
+        deserializer.deserialize_any(Visitor)
+    }
 }
 
 #[derive(serde::Deserialize, JsonSchema)]
@@ -82,9 +139,14 @@ pub enum Argument {
 
 #[derive(serde::Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(extend("minProperties" = 1, "maxProperties" = 1))]
 pub struct Pattern {
     /// A regular expression that must match the whole argument.
-    pub matches: Text,
+    pub matches: Option<Text>,
+    /// A path, relative to this file or to ~, that the argument must name in any spelling.
+    #[serde(default, deserialize_with = "present")]
+    #[schemars(with = "Option<String>")]
+    pub path: Option<PathText>,
 }
 
 impl<'de> Deserialize<'de> for Argument {
@@ -94,7 +156,7 @@ impl<'de> Deserialize<'de> for Argument {
             type Value = Argument;
 
             fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("an argument, or {matches: REGEX}")
+                f.write_str("an argument, {matches: REGEX} or {path: PATH}")
             }
             fn visit_str<E>(self, text: &str) -> Result<Argument, E> {
                 Ok(Argument::Text(text.to_owned()))

@@ -78,6 +78,26 @@ impl Pinned {
         })
     }
 
+    /// The part of an answer that a managed policy's `allow_addresses` admits. `server` is the
+    /// server's class if `host` is one that it named, as for [`Self::supplied`].
+    pub fn below_ceiling(
+        host: &str,
+        answer: &[IpAddr],
+        ceiling: &[AddressRule],
+        server: Option<Class>,
+    ) -> Result<Vec<IpAddr>> {
+        let is_outward =
+            |address| classify(address).is_ok_and(|class| server.is_some_and(|own| class <= own));
+        let kept = Self::keep(answer, |address| admitted(ceiling, address) || is_outward(address));
+        kept.map(|pinned| pinned.addresses).ok_or_else(|| {
+            Error::TransportSpoofing(format!(
+                "{host} is at {}, but the managed policy's `allow_addresses` admits none of that. Nothing was sent \
+                 there. Ask whoever manages this machine.",
+                describe(answer)
+            ))
+        })
+    }
+
     /// The addresses that pass `test`, with the two families taking turns (RFC 8305, section 4).
     fn keep(answer: &[IpAddr], test: impl Fn(IpAddr) -> bool) -> Option<Self> {
         let mut ranked: Vec<(usize, IpAddr)> = Vec::new();
@@ -219,6 +239,17 @@ mod tests {
         assert!(check("169.254.169.254", None, Class::Loopback).unwrap_err().is_refusal());
         assert!(check("10.0.0.1", Some("public 10.0.0.0/8"), Class::Public).is_ok());
         assert!(check("1.1.1.1", Some("10.0.0.0/8"), Class::Private).is_ok());
+    }
+
+    #[test]
+    fn a_ceiling_narrows_an_answer() {
+        let below = |answer, ceiling, server| {
+            Pinned::below_ceiling("h", &list(answer), &list(ceiling), server)
+        };
+        assert_eq!(below("1.1.1.1 10.0.0.1", "private", None), Ok(list("10.0.0.1")));
+        assert!(below("1.1.1.1", "private", None).unwrap_err().is_refusal());
+        assert!(below("1.1.1.1", "private", Some(Class::Private)).is_ok());
+        assert!(below("127.0.0.1", "private", Some(Class::Private)).is_err());
     }
 
     #[test]

@@ -54,7 +54,9 @@ impl Hosts {
 
     /// The route to `url`, from the session's pin or from a lookup that passed the checks.
     pub async fn route(&self, url: &Url) -> Result<Route> {
-        let by_name = !self.approved.pin_dns() && self.approved.binding().allow_addresses.is_none();
+        let by_name = !self.approved.pin_dns()
+            && self.approved.binding().allow_addresses.is_none()
+            && self.approved.address_ceilings().is_empty();
         match self.pinned(url).await {
             Ok(pinned) => match self.proxies.choose(url, Some(&pinned))? {
                 Some(proxy) if by_name && url.domain().is_some() => Ok(Route::Named(proxy)),
@@ -133,7 +135,7 @@ impl Hosts {
     /// Looks the host up, checks the answer and pins it.
     async fn resolve(&self, url: &Url) -> Result<Pinned> {
         let host = name(url);
-        let answer = self.look_up(url).await.map_err(|error| {
+        let mut answer = self.look_up(url).await.map_err(|error| {
             Error::DnsResolution(format!(
                 "{host} does not resolve: {error}. Check the URL and the network."
             ))
@@ -141,8 +143,12 @@ impl Hosts {
         let server = self.approved.url();
         let server_class = self.pins().get(name(server)).map(|pin| pin.pinned.class());
         let allow = self.approved.binding().allow_addresses.as_deref();
-        let pinned = if host != name(server) {
-            Pinned::supplied(host, &answer, allow, server_class.unwrap_or(Class::Public))?
+        let named_by = (host != name(server)).then(|| server_class.unwrap_or(Class::Public));
+        for ceiling in self.approved.address_ceilings() {
+            answer = Pinned::below_ceiling(host, &answer, ceiling, named_by)?;
+        }
+        let pinned = if let Some(server_class) = named_by {
+            Pinned::supplied(host, &answer, allow, server_class)?
         } else if server.scheme() == "http" && server.domain().is_some() && allow.is_none() {
             self.check_against_memory(host, answer).await?
         } else {

@@ -36,6 +36,9 @@ pub(crate) async fn open_stdio(
     context: Context,
     port: Port,
 ) -> Result<JoinHandle<()>> {
+    if approved.sandbox().is_some() {
+        return Err(Error::Configuration("this build cannot enforce a `sandbox`.".to_owned()));
+    }
     let mut command = tokio::process::Command::new(&launch.program);
     command.args(&launch.args).current_dir(approved.cwd()).env_clear().envs(&launch.env);
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
