@@ -8,6 +8,10 @@ mod condition;
 mod json;
 mod regexp;
 mod schema;
+mod sql;
 
-pub use condition::{Arguments, Condition, ConditionError, EvaluationError};
+pub use condition::{
+    Arguments, Condition, ConditionError, Content, EvaluationError, Facts, Paths, PlainTextTest,
+    ToolFacts,
+};
 pub use schema::{Schema, Violation};

@@ -1,15 +1,11 @@
 //! Conditions: what they mean, how they fail, and what they may cost.
 #![cfg(test)]
 
+mod support;
+
 use moorline_eval::{Arguments, Condition};
 use serde_json::{Value, json};
-
-fn evaluate(source: &str, arguments: &Value) -> Result<bool, String> {
-    Condition::compile(source)
-        .unwrap_or_else(|error| panic!("{source}: {error:?}"))
-        .evaluate(&Arguments::new(&arguments.to_string()))
-        .map_err(|error| error.to_string())
-}
+use support::{NO_TOOL, evaluate};
 
 #[test]
 fn standard_cel_and_the_extensions_evaluate() {
@@ -163,10 +159,12 @@ fn any_json_text_is_read_as_it_is() {
     );
     let source = r#"args['$serde_json::private::RawValue'] == '[1]' && args.a == '😀\ufffd\n"\\'
         && args.huge < -1e300 && args.long > 1e29 && args[''] == []"#;
-    assert_eq!(Condition::compile(source).unwrap().evaluate(&arguments), Ok(true));
+    assert_eq!(Condition::compile(source).unwrap().evaluate_with(&arguments, &NO_TOOL), Ok(true));
     for json in ["", "{", r#"{"a":1,"\u0061":2}"#, &("[".repeat(513) + &"]".repeat(513))] {
-        let error =
-            Condition::compile("true").unwrap().evaluate(&Arguments::new(json)).unwrap_err();
+        let error = Condition::compile("true")
+            .unwrap()
+            .evaluate_with(&Arguments::new(json), &NO_TOOL)
+            .unwrap_err();
         assert!(error.to_string().contains("cannot be read"), "{json}: {error}");
     }
 }
@@ -218,7 +216,9 @@ fn no_condition_overflows_a_small_stack() {
             for count in [1, 8, 14, 16, 30, 32, 42, 63, 127, 128, 1_000, 30_000] {
                 let source = format!("{}args{}", before.repeat(count), after.repeat(count));
                 match Condition::compile(&source) {
-                    Ok(condition) => drop(condition.evaluate(&Arguments::new(&deep))),
+                    Ok(condition) => {
+                        drop(condition.evaluate_with(&Arguments::new(&deep), &NO_TOOL))
+                    }
                     Err(error) => assert!(
                         count > 8 || error.message.contains("syntax"),
                         "{source}: {error:?}"
@@ -277,6 +277,10 @@ fn linear_conditions_over_big_arguments_evaluate() {
         "args.sizes.all(k, args.sizes[k] == 1 && k != 'x') && args.paths.all(p, args.text.startsWith('lorem'))",
         "args.paths.filter(p, p != '').map(p, p + '~').size() == 100000 && !('x' in args.paths)",
     ] {
-        assert_eq!(Condition::compile(source).unwrap().evaluate(&arguments), Ok(true), "{source}");
+        assert_eq!(
+            Condition::compile(source).unwrap().evaluate_with(&arguments, &NO_TOOL),
+            Ok(true),
+            "{source}"
+        );
     }
 }

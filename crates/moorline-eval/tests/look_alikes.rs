@@ -1,10 +1,12 @@
 //! Names in the arguments that differ only in case from one that a condition reads.
 #![cfg(test)]
 
+mod support;
+
 use moorline_eval::{Arguments, Condition, EvaluationError};
 
 fn evaluate(source: &str, json: &str) -> Result<bool, EvaluationError> {
-    Condition::compile(source).unwrap().evaluate(&Arguments::new(json))
+    Condition::compile(source).unwrap().evaluate_with(&Arguments::new(json), &support::NO_TOOL)
 }
 
 /// Each reads `to` in the object `args.f.a`, or would but for a short circuit.

@@ -5,6 +5,7 @@
 mod disk;
 mod environment;
 mod identity;
+mod paths;
 mod remote;
 mod stdio;
 
@@ -16,6 +17,7 @@ use std::sync::Arc;
 pub use disk::Disk;
 pub use environment::loads_code;
 pub use identity::Identity;
+pub use paths::ServerPaths;
 pub use remote::{ApprovedUrl, Remote};
 pub use stdio::{ApprovedCommand, Command};
 

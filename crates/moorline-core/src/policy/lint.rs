@@ -1,7 +1,9 @@
 //! Things that a policy may say, but that its author is unlikely to want.
 
+use moorline_eval::{Content, PlainTextTest};
+
 use super::lint_transport::{weak_remote, weak_stdio};
-use super::{Binding, Entry, Policy};
+use super::{Action, Binding, Entry, Policy};
 use crate::text::quote;
 
 /// One finding of `moorline check`.
@@ -16,7 +18,7 @@ pub struct Warning {
 }
 
 impl Policy {
-    /// Weak bindings and unreachable rules, in the policy's order.
+    /// Weak bindings, weak conditions and unreachable rules, in the policy's order.
     pub fn warnings(&self) -> Vec<Warning> {
         let mut warnings = Vec::new();
         if self.default_action.passes() {
@@ -39,7 +41,8 @@ impl Policy {
             let found = weak
                 .into_iter()
                 .map(|message| (entry.line, message))
-                .chain(unreachable_rules(entry));
+                .chain(unreachable_rules(entry))
+                .chain(weak_conditions(entry));
             let server = Some(&entry.name);
             warnings.extend(found.map(|(line, message)| Warning {
                 server: server.cloned(),
@@ -65,4 +68,36 @@ fn unreachable_rules(entry: &Entry) -> impl Iterator<Item = (u64, String)> {
         );
         Some((rule.line, message))
     })
+}
+
+fn weak_conditions(entry: &Entry) -> Vec<(u64, String)> {
+    let mut found = Vec::new();
+    for rule in entry.rules.iter() {
+        let Some(condition) = &rule.condition else { continue };
+        for test in condition.plain_text_tests(matches!(rule.action, Action::Allow | Action::Warn))
+        {
+            let message =
+                format!("the condition of the rule {} {}", quote(&rule.name), advice_on(&test));
+            found.push((rule.line, message));
+        }
+    }
+    found
+}
+
+fn advice_on(test: &PlainTextTest) -> String {
+    let (content, weakness, function) = match test.content {
+        Content::Path => {
+            ("a path", "`..`, `~` or a symbolic link gets past it", "inside(PATH, 'FOLDER')")
+        }
+        Content::Url => {
+            ("a URL", "another spelling or a longer host gets past it", "url(TEXT).host == 'HOST'")
+        }
+        Content::Sql => {
+            ("SQL", "a comment or a second statement gets past it", "readOnlySql(TEXT)")
+        }
+    };
+    format!(
+        "tests {} as plain text, but it looks like {content}: {weakness}. Use `{function}`.",
+        quote(&test.argument)
+    )
 }

@@ -6,24 +6,38 @@ use cel::common::ast::{
 };
 
 use super::error::ConditionError;
+use super::facts::ToolField;
 use super::functions::{self, Function};
 use super::node::{Loop, Node};
-use super::{parse, values};
+use super::{parse, url, values};
 use crate::budget::Budget;
 use moorline_text::{nearest, quote};
 
 type Compiled<T = Node> = Result<T, ConditionError>;
 
-pub(super) fn compile(source: &str) -> Compiled {
+/// What a condition's result may depend on.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Reads {
+    pub arguments: bool,
+    pub tool: bool,
+    pub disk: bool,
+}
+
+pub(super) fn compile(source: &str) -> Compiled<(Node, Reads)> {
     let tree = parse::parse(source)?;
-    let mut compiler =
-        Compiler { source, variables: vec!["args"], budget: Budget::for_compiling() };
-    compiler.node(&tree)
+    let mut compiler = Compiler {
+        source,
+        variables: vec!["args"],
+        reads: Reads::default(),
+        budget: Budget::for_compiling(),
+    };
+    Ok((compiler.node(&tree)?, compiler.reads))
 }
 
 struct Compiler<'a> {
     source: &'a str,
     variables: Vec<&'a str>,
+    reads: Reads,
     budget: Budget,
 }
 
@@ -34,13 +48,7 @@ impl<'a> Compiler<'a> {
                 .map(Node::Constant)
                 .map_err(|_| unsupported()),
             Expr::Ident(name) => self.variable(name),
-            Expr::Select(select) => {
-                let operands = Box::new([
-                    self.node(&select.operand)?,
-                    Node::Constant(select.field.as_str().into()),
-                ]);
-                Ok(if select.test { Node::Has(operands) } else { Node::Index(operands) })
-            }
+            Expr::Select(select) => self.select(&select.operand, &select.field, select.test),
             Expr::List(list) => self.nodes(&list.elements).map(list_of),
             Expr::Map(map) => {
                 let entries = map.entries.iter().map(|entry| match &entry.expr {
@@ -65,21 +73,67 @@ impl<'a> Compiler<'a> {
         Ok(nodes)
     }
 
-    fn variable(&self, name: &str) -> Compiled {
+    /// `container.field`, or with `is_test`, `has(container.field)`.
+    fn select(&mut self, container: &'a IdedExpr, field: &str, is_test: bool) -> Compiled {
+        if self.is_tool(container) {
+            let Some((_, found)) = ToolField::ALL.into_iter().find(|(name, _)| *name == field)
+            else {
+                return Err(self.no_such_field(
+                    "tool",
+                    field,
+                    &ToolField::ALL.map(|(name, _)| name),
+                ));
+            };
+            self.reads.tool = true;
+            return Ok(if is_test { Node::Constant(true.into()) } else { Node::Tool(found) });
+        }
+        let container = self.node(container)?;
+        if container.is_call_of("url") && !url::FIELDS.contains(&field) {
+            return Err(self.no_such_field("url(…)", field, &url::FIELDS));
+        }
+        let operands = Box::new([container, Node::Constant(field.into())]);
+        Ok(if is_test { Node::Has(operands) } else { Node::Index(operands) })
+    }
+
+    /// A loop may have a variable of its own that is called `tool`.
+    fn is_tool(&self, expr: &IdedExpr) -> bool {
+        matches!(&expr.expr, Expr::Ident(name) if name == "tool")
+            && !self.variables.contains(&"tool")
+    }
+
+    fn no_such_field(&self, owner: &str, field: &str, known: &[&str]) -> ConditionError {
+        ConditionError::new(
+            format!("`{owner}` has no field {}", quote(field)),
+            Some(format!("its fields are `{}`", known.join("`, `"))),
+            parse::locate_field(self.source, field),
+        )
+    }
+
+    fn variable(&mut self, name: &str) -> Compiled {
         if let Some(index) = self.variables.iter().rposition(|it| *it == name) {
+            self.reads.arguments |= index == 0;
             return Ok(Node::Variable(index));
+        }
+        if name == "tool" {
+            return Err(ConditionError::new(
+                "`tool` needs a field",
+                Some("write `tool.name`, or a hint such as `tool.readOnlyHint`".to_owned()),
+                parse::locate(self.source, name, false),
+            ));
         }
         if values::TYPES.contains(&name) {
             return Ok(Node::Constant(name.into()));
         }
-        let help =
-            match nearest(name, self.variables.iter().copied().chain(["true", "false", "null"])) {
-                Some(known) => format!("did you mean `{known}`?"),
-                None => format!(
-                    "an argument is written {}, and text goes in quotes",
-                    quote(&format!("args.{name}"))
-                ),
-            };
+        let help = match nearest(
+            name,
+            self.variables.iter().copied().chain(["tool", "true", "false", "null"]),
+        ) {
+            Some(known) => format!("did you mean `{known}`?"),
+            None => format!(
+                "an argument is written {}, and text goes in quotes",
+                quote(&format!("args.{name}"))
+            ),
+        };
         Err(ConditionError::new(
             format!("unknown variable {}", quote(name)),
             Some(help),
@@ -105,6 +159,11 @@ impl<'a> Compiler<'a> {
                 Loop::Reduce { start: self.node(start)?, step: self.within(&[total, item], step)? };
             return Ok(Node::Loop(Box::new(self.node(range)?), Box::new(kind)));
         }
+        if let (operators::INDEX, [container, key]) = (name.as_str(), call.args.as_slice())
+            && let Expr::Literal(LiteralValue::String(field)) = &key.expr
+        {
+            return self.select(container, field.inner(), false);
+        }
         let operands = self.nodes(target.into_iter().chain(&call.args))?;
         self.apply(&name, target.is_some(), operands)
     }
@@ -115,6 +174,7 @@ impl<'a> Compiler<'a> {
             operators::CONDITIONAL => return Ok(Node::Choice(exactly(operands)?)),
             operators::LOGICAL_OR => return Ok(Node::Logic(true, exactly(operands)?)),
             operators::LOGICAL_AND => return Ok(Node::Logic(false, exactly(operands)?)),
+            "inside" => self.reads.disk = true,
             "math.greatest" | "math.least" if operands.len() > 1 => {
                 operands = vec![list_of(operands)]
             }
@@ -127,7 +187,9 @@ impl<'a> Compiler<'a> {
                 let message = format!("bad regular expression {}: {why}", quote(pattern));
                 ConditionError::new(message, None, parse::locate_string(self.source, pattern))
             });
-            return Ok(Node::Matches(Box::new(operands.swap_remove(0)), regexp?));
+            let pattern = pattern.to_string();
+            let text = Box::new(operands.swap_remove(0));
+            return Ok(Node::Matches { text, pattern, regexp: regexp? });
         }
         match Function::find(name, method, operands.len()) {
             Ok(function) => Ok(Node::Call(function, operands)),

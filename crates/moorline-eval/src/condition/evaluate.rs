@@ -8,6 +8,7 @@ use cel::objects::Map;
 use moorline_text::quote;
 
 use super::error::{Failure, Outcome};
+use super::facts::Facts;
 use super::fields::Fields;
 use super::functions::Library;
 use super::node::{Loop, Node};
@@ -16,7 +17,9 @@ use super::values::{self, ERROR_STEPS, View, mismatch, view};
 use crate::budget::Budget;
 
 pub(super) struct Evaluator<'a> {
-    args: &'a Value,
+    /// `None` to find out whether the result depends on them.
+    args: Option<&'a Value>,
+    facts: Facts<'a>,
     /// The variables of the enclosing loops.
     locals: Vec<Value>,
     budget: &'a Budget,
@@ -25,12 +28,18 @@ pub(super) struct Evaluator<'a> {
 }
 
 impl<'a> Evaluator<'a> {
-    pub fn new(args: &'a Value, fields: &'a Fields, budget: &'a Budget) -> Self {
+    pub fn new(
+        args: Option<&'a Value>,
+        facts: Facts<'a>,
+        fields: &'a Fields,
+        budget: &'a Budget,
+    ) -> Self {
         Self {
             args,
+            facts,
             locals: Vec::new(),
             budget,
-            library: Library::new(budget),
+            library: Library::new(facts.paths, budget),
             reader: Reader::new(fields, budget),
         }
     }
@@ -43,11 +52,15 @@ impl<'a> Evaluator<'a> {
         self.budget.spend(1)?;
         match node {
             Node::Constant(value) => Ok(value.clone()),
-            Node::Variable(index) => Ok(index
-                .checked_sub(1)
-                .and_then(|it| self.locals.get(it))
-                .unwrap_or(self.args)
-                .clone()),
+            Node::Variable(index) => {
+                let local = index.checked_sub(1).and_then(|it| self.locals.get(it));
+                local.or(self.args).cloned().ok_or_else(|| unknown("args"))
+            }
+            Node::Tool(field) => {
+                let tool = self.facts.tool.ok_or_else(|| unknown("tool"))?;
+                self.budget.scan(&tool.name)?;
+                Ok(field.of(tool))
+            }
             Node::List(items) => self.list(items),
             Node::Map(entries) => self.map(entries),
             Node::Index(operands) => self.index(operands),
@@ -61,7 +74,7 @@ impl<'a> Evaluator<'a> {
                 self.value(chosen)
             }
             Node::Loop(range, kind) => self.repeat(range, kind),
-            Node::Matches(text, regexp) => match self.value(text)? {
+            Node::Matches { text, regexp, .. } => match self.value(text)? {
                 Value::String(text) => Ok(self.library.search(regexp, &text)?.into()),
                 other => Err(mismatch("matches", &[other])),
             },
@@ -233,4 +246,8 @@ fn boolean(value: Outcome) -> Outcome<bool> {
             values::type_of(&other)
         ))),
     }
+}
+
+fn unknown(variable: &str) -> Failure {
+    Failure::Error(format!("`{variable}` is not known here"))
 }

@@ -59,6 +59,7 @@ impl Fields {
                 Places::new()
             }
             Node::Variable(index) => variables.get(*index).cloned().unwrap_or_default(),
+            Node::Tool(_) => Places::new(),
             Node::List(items) => self.visit_all(items, variables),
             Node::Map(entries) => {
                 self.visit_all(entries.as_flattened(), variables);
@@ -68,6 +69,9 @@ impl Fields {
                 let [container, key] = &**operands;
                 let places = self.visit(container, variables);
                 self.visit(key, variables);
+                if container.is_call_of("url") {
+                    return Places::new();
+                }
                 self.select(&places, key)
             }
             Node::Logic(_, sides) => self.visit_all(&**sides, variables),
@@ -77,7 +81,7 @@ impl Fields {
                 self.visit_all(branches, variables)
             }
             Node::Loop(range, kind) => self.visit_loop(range, kind, variables),
-            Node::Matches(text, _) => self.visit(text, variables),
+            Node::Matches { text, .. } => self.visit(text, variables),
             Node::Call(function, operands) => self.visit_call(function.name(), operands, variables),
         };
         places.into_iter().take(MAX_PLACES).collect()
@@ -120,6 +124,11 @@ impl Fields {
             ("==" | "!=" | "in", [a, b]) => (a, b),
             // celpy's other spelling of `in`.
             ("contains", [map @ Node::Variable(0), key]) => (key, map),
+            // The fields of a URL are not names in the arguments.
+            ("url", _) => {
+                self.visit_all(operands, variables);
+                return Places::new();
+            }
             // The result of `+`, `reverse` and their like holds the items of the operands.
             _ => return self.visit_all(operands, variables),
         };

@@ -8,16 +8,28 @@ use cel::common::ast::{CallExpr, Expr, IdedExpr, operators};
 use cel::{Context, Env, ExecutionError, Value, extensions};
 
 use super::error::{Failure, Outcome};
+use super::facts::Paths;
 use super::reader::{MAX_LIBRARY_ITEMS, Reader};
+use super::url;
 use super::values::{self, COPY_STEPS, View, mismatch, view};
 use crate::budget::{BYTES_PER_STEP, Budget};
 use crate::regexp::{Regexp, Scratch};
+use crate::sql;
 use moorline_text::{nearest, quote};
 
 pub(super) const NAMESPACES: [&str; 4] = ["base64", "lists", "math", "strings"];
 
+/// Each `inside` asks the disk, which no count of steps prices well.
+const MAX_PATHS: usize = 2_000;
+
+/// What `inside` and `url` cost, on top of a step for each byte.
+const PATH_STEPS: usize = 400;
+const URL_STEPS: usize = 100;
+
 /// Whether they are methods, how many operands they take (the receiver is one), and their names.
-const FUNCTIONS: [(bool, RangeInclusive<usize>, &str); 11] = [
+const FUNCTIONS: [(bool, RangeInclusive<usize>, &str); 13] = [
+    (false, 1..=1, "url readOnlySql"),
+    (false, 2..=2, "inside"),
     (false, 1..=1, "size type dyn bool bytes double duration int string timestamp uint"),
     (
         false,
@@ -157,14 +169,16 @@ pub(super) fn re2(pattern: &str, budget: &Budget) -> Result<Regexp, String> {
 /// Calls functions for one evaluation.
 pub(super) struct Library<'a> {
     budget: &'a Budget,
+    paths: &'a dyn Paths,
+    paths_left: usize,
     /// The last pattern that was not a literal, since a loop tends to use it again.
     computed: Option<(Arc<String>, Regexp)>,
     scratch: Scratch,
 }
 
 impl<'a> Library<'a> {
-    pub fn new(budget: &'a Budget) -> Self {
-        Self { budget, computed: None, scratch: Scratch::default() }
+    pub fn new(paths: &'a dyn Paths, budget: &'a Budget) -> Self {
+        Self { budget, paths, paths_left: MAX_PATHS, computed: None, scratch: Scratch::default() }
     }
 
     pub fn search(&self, regexp: &Regexp, text: &str) -> Outcome<bool> {
@@ -209,9 +223,25 @@ impl<'a> Library<'a> {
                 reader.find(container, item)?.ok_or_else(|| mismatch(name, operands))?
             }
             ("contains", [container, item]) => contains(container, item, reader)?,
+            ("inside", [Value::String(path), Value::String(folder)]) => {
+                self.inside(path, folder)?
+            }
+            ("url", [Value::String(text)]) => {
+                budget.spend(URL_STEPS + text.len())?;
+                return url::parts(text)
+                    .map_err(|fault| Failure::Error(format!("the URL {fault}")));
+            }
+            ("readOnlySql", [Value::String(text)]) => sql::is_read_only(text, budget)?,
+            ("inside" | "url" | "readOnlySql", _) => return Err(mismatch(name, operands)),
             _ => return self.compute(function, operands, reader),
         };
         Ok(truth.into())
+    }
+
+    fn inside(&mut self, path: &str, folder: &str) -> Outcome<bool> {
+        self.paths_left = self.paths_left.checked_sub(1).ok_or(Failure::Spent)?;
+        self.budget.spend(PATH_STEPS + path.len() + folder.len())?;
+        self.paths.inside(path, folder).map_err(Failure::Error)
     }
 
     fn matches(&mut self, text: &str, pattern: &Arc<String>) -> Outcome<bool> {

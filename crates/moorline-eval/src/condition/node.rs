@@ -2,6 +2,7 @@
 
 use cel::Value;
 
+use super::facts::ToolField;
 use super::functions::Function;
 use crate::regexp::Regexp;
 
@@ -11,6 +12,7 @@ pub(super) enum Node {
     Constant(Value),
     /// `args` is 0, and the variables of the enclosing loops follow.
     Variable(usize),
+    Tool(ToolField),
     List(Vec<Node>),
     Map(Vec<[Node; 2]>),
     Index(Box<[Node; 2]>),
@@ -19,8 +21,18 @@ pub(super) enum Node {
     Logic(bool, Box<[Node; 2]>),
     Choice(Box<[Node; 3]>),
     Loop(Box<Node>, Box<Loop>),
-    Matches(Box<Node>, Regexp),
+    Matches {
+        text: Box<Node>,
+        pattern: String,
+        regexp: Regexp,
+    },
     Call(Function, Vec<Node>),
+}
+
+impl Node {
+    pub fn is_call_of(&self, name: &str) -> bool {
+        matches!(self, Self::Call(function, _) if function.name() == name)
+    }
 }
 
 #[derive(Debug)]

@@ -66,6 +66,15 @@ pub(super) fn locate(source: &str, name: &str, call: bool) -> Option<Range<usize
     found.map(|(_, span)| span)
 }
 
+/// Where `name` first stands after a dot.
+pub(super) fn locate_field(source: &str, name: &str) -> Option<Range<usize>> {
+    let pairs = tokens(source).zip(tokens(source).skip(1));
+    let fields = pairs.filter(|(before, _)| before.kind == TokenKind::TokDot);
+    fields
+        .map(|(_, token)| token.start..token.end)
+        .find(|span| source.get(span.clone()) == Some(name))
+}
+
 /// Where the string literal with the value `text` first stands.
 pub(super) fn locate_string(source: &str, text: &str) -> Option<Range<usize>> {
     use cel::common::ast::{Expr, LiteralValue};
