@@ -238,6 +238,7 @@ fn review_item(review: &mut Review, item: HeldItem, args: &InitArgs) -> Result<(
         Effect::Hidden => "withheld",
         Effect::Trimmed => "trimmed",
         Effect::Reverted => "as pinned",
+        Effect::Gone => "gone",
     };
     println!("  {YELLOW}{effect}{YELLOW:#}  {what}  {DIM}{}{DIM:#}", escape(&held.reason));
     show::print_flags(held);
