@@ -7,5 +7,8 @@ mod oracle;
 mod rig;
 #[path = "../../crates/moorline-core/tests/properties/script.rs"]
 mod script;
+#[expect(dead_code, reason = "only its disk is needed here")]
+#[path = "../../crates/moorline-core/tests/guard/surroundings.rs"]
+mod surroundings;
 
 libfuzzer_sys::fuzz_target!(|script: &[u8]| script::play(script));

@@ -3,7 +3,9 @@
 
 use std::path::Path;
 
+use moorline_core::origin::ServerPaths;
 use moorline_core::policy::{Action, Policy};
+use moorline_eval::Facts;
 
 fn assert_printable(text: &str) {
     assert!(!text.contains(|c: char| c.is_control() && c != '\n'), "{text:?}");
@@ -23,7 +25,9 @@ libfuzzer_sys::fuzz_target!(|source: &str| {
         for rule in entry.rules.iter().take(8) {
             // A tool that is not listed can never be called.
             let listed = entry.rules.at_best(&rule.name, policy.default_action);
-            let called = entry.rules.decide(&rule.name, arguments, policy.default_action);
+            let facts = Facts { tool: None, paths: &ServerPaths::remote("/".into()) };
+            let (called, _) =
+                entry.rules.decide(&rule.name, arguments, &facts, policy.default_action);
             assert!(listed.action != Action::Block || called.action == Action::Block);
         }
         if let Some(range) = &entry.version {

@@ -3,6 +3,8 @@
 
 #[path = "../../crates/moorline-core/tests/properties/binding.rs"]
 mod binding;
+#[path = "../../crates/moorline-core/tests/guard/surroundings.rs"]
+mod surroundings;
 
 use std::sync::{Arc, LazyLock};
 

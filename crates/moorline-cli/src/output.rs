@@ -36,7 +36,7 @@ impl Exit {
 pub fn verdict(action: Action) -> String {
     let style = match action {
         Action::Allow => GREEN,
-        Action::Warn => YELLOW,
+        Action::Warn | Action::Ask => YELLOW,
         Action::Block => RED,
     };
     format!("{style}{:5}{style:#}", action.as_str())

@@ -1,6 +1,7 @@
 //! The options of one session, and the limits that hold for all.
 
 use crate::Error;
+use crate::origin::Location;
 use crate::secret::Secrets;
 use crate::text::{excerpt, quote};
 
@@ -66,11 +67,17 @@ pub struct Settings {
     pub file_options: String,
     /// The secrets that the server was given. They are kept out of its pins.
     pub secrets: Secrets,
+    /// Where the server runs.
+    pub location: Location,
+    /// A random text, from which the guard makes names that a server must not be able to guess.
+    pub seed: String,
 }
 
 impl Settings {
-    /// The command that shows what is held back of the server `key`.
-    pub(crate) fn review_command(&self, key: &str) -> String {
-        format!("`moorline diff {} {}`", excerpt(key, 100), self.file_options)
+    /// How to see what is held back of the server `key`. It begins with words that are in no host's
+    /// entry, because Claude Code blanks out those that are.
+    pub(crate) fn review_advice(&self, key: &str) -> String {
+        let diff = format!("moorline diff {} {}", excerpt(key, 100), self.file_options);
+        format!("run `moorline status`, or `{diff}`")
     }
 }

@@ -130,6 +130,22 @@ impl Tool {
         })
     }
 
+    /// What stands for a tool that the server does not list, when a call to it goes all the same.
+    pub fn unlisted(name: &str, secrets: &Secrets) -> Self {
+        let subject = Subject::Tool(secrets.redact(name).into_owned());
+        let no_schema = || SchemaSlot { source: None, compiled: OnceLock::new() };
+        Self {
+            name: name.to_owned(),
+            json: Bytes::new(),
+            definition: Definition::new(subject, "{}", secrets),
+            defect: None,
+            has_free_meta: false,
+            headers: OnceLock::new(),
+            input_schema: no_schema(),
+            output_schema: no_schema(),
+        }
+    }
+
     /// The definition as the server sent it.
     pub fn json(&self) -> &str {
         as_text(&self.json)

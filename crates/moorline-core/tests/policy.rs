@@ -3,8 +3,15 @@
 
 use std::path::Path;
 
-use moorline_core::policy::{Action, Argument, Binding, Policy};
+use moorline_core::origin::ServerPaths;
+use moorline_core::policy::{Action, Argument, Binding, Policy, Rules, Verdict};
+use moorline_eval::Facts;
 use serde_json::json;
+
+fn decide(rules: &Rules, tool: &str, arguments: &str, default: Action) -> Verdict {
+    let facts = Facts { tool: None, paths: &ServerPaths::remote("/".into()) };
+    rules.decide(tool, arguments, &facts, default).0
+}
 
 fn load(source: &str) -> moorline_core::Result<Policy> {
     Policy::parse(source, Path::new("/srv/policy.yaml"))
@@ -53,7 +60,7 @@ servers:
     )
     .unwrap();
     assert_eq!(policy.default_action, Action::Warn);
-    assert_eq!(policy.entries["b"].rules.decide("x", "{}", Action::Block).action, Action::Allow);
+    assert_eq!(decide(&policy.entries["b"].rules, "x", "{}", Action::Block).action, Action::Allow);
     assert!(load("version: \"2.0\"").unwrap().entries.is_empty());
 }
 
@@ -235,12 +242,12 @@ fn the_first_match_wins_and_an_error_never_grants() {
         ("drop_all", json!({}), Action::Block),
     ] {
         assert_eq!(
-            rules.decide(tool, &arguments.to_string(), Action::Block).action,
+            decide(rules, tool, &arguments.to_string(), Action::Block).action,
             action,
             "{tool} {arguments}"
         );
     }
-    assert!(rules.decide("write", "{}", Action::Allow).reason.contains("has()"));
+    assert!(decide(rules, "write", "{}", Action::Allow).reason.contains("has()"));
     let listed = ["write", "query", "drop_all", "other"]
         .map(|tool| rules.at_best(tool, Action::Block).action);
     assert_eq!(listed, [Action::Allow, Action::Allow, Action::Block, Action::Block]);
@@ -280,5 +287,27 @@ fn weak_bindings_and_unreachable_rules_are_warned_of() {
             warnings.iter().zip(warning).all(|(found, words)| found.message.contains(words)),
             "{warnings:?}"
         );
+    }
+}
+
+#[test]
+fn mistakes_in_limits_modes_and_item_rules_are_load_errors() {
+    for (keys, words) in [
+        ("tools: [{name: a, action: allow, limit: 10}]", "bad limit"),
+        ("tools: [{name: a, action: allow, limit: 0/minute}]", "bad limit"),
+        ("tools: [{name: a, action: allow, limit: 10/week}]", "bad limit"),
+        ("tools: [{name: a, action: block, limit: 1/day}]", "no use for `limit`"),
+        ("on_poisoning: ask", "only for rules"),
+        ("elicitation: ask", "only for rules"),
+        ("on_secret: trim", "unknown action"),
+        ("mode: watch", "unknown mode"),
+        ("resources: [{name: a, action: allow}]", "give it a `uri`"),
+        ("resources: [{uri: 'file:///../a', action: allow}]", "bad URI"),
+        ("prompts: [{action: allow}]", "give it a `name`"),
+        ("roots: docs", "expected a list"),
+    ] {
+        let source = format!("version: '2.0'\nservers: {{s: {{{keys}}}}}");
+        let error = Policy::parse(&source, Path::new("/policy.yaml")).unwrap_err();
+        assert!(error.message().contains(words), "{keys}: {error}");
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use moorline_core::Error;
 use moorline_core::guard::Catalog;
+use moorline_core::policy::Policy;
 use tokio::sync::{Mutex, mpsc, oneshot, watch};
 
 use crate::queue;
@@ -18,6 +19,11 @@ pub(crate) enum Input {
 pub(crate) enum Control {
     Catalog(oneshot::Sender<Arc<Catalog>>),
     ServerName(oneshot::Sender<Option<String>>),
+    /// A policy file has been edited.
+    Policy {
+        loaded: Result<Arc<Policy>, Error>,
+        is_managed: bool,
+    },
     /// A second has passed.
     Tick,
     Close,

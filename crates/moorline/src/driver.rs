@@ -1,5 +1,7 @@
 //! The task behind a `Connection`: it feeds the guard and carries out its effects.
 
+mod policy_watch;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,6 +9,8 @@ use bytes::Bytes;
 use moorline_core::Error;
 use moorline_core::guard::{Effect, Guard};
 use moorline_core::message::Outgoing;
+use moorline_core::policy::Policy;
+pub(crate) use policy_watch::WatchedPolicy;
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, timeout};
@@ -40,6 +44,8 @@ pub(crate) struct Setup {
     pub max_message: usize,
     /// Whether to keep the guard's notices off stderr.
     pub quiet: bool,
+    /// The policies whose edits are taken while the session runs.
+    pub watched: Vec<WatchedPolicy>,
 }
 
 struct Driver {
@@ -87,6 +93,7 @@ pub(crate) fn spawn(
         stopped: false,
     };
     tokio::spawn(driver.run(link, Workers::new(setup.files), transport));
+    tokio::spawn(policy_watch::watch(setup.watched, handles.control.downgrade()));
     tokio::spawn(tick(handles.control.downgrade()));
     handles
 }
@@ -113,6 +120,7 @@ impl Driver {
         self.client.input.close();
         self.client.control.close();
         let why = "the session was closed before the server answered.";
+        self.guard.set_clock(self.clock.opened.elapsed());
         self.guard.close(Error::Connection(why.to_owned()));
         while let Ok(Input::Message(message)) = self.client.input.try_recv() {
             self.guard.on_client(&message);
@@ -166,12 +174,16 @@ impl Driver {
                 () = self.to_client.room_in(&self.client.output), if !client_keeps_up => {}
                 () = self.to_server.room_in(&link.outgoing), if !self.to_server.is_empty() => {}
                 Some(finished) = workers.next(), if !workers.is_idle() => match finished {
-                    Ok(finished) => self.guard.on_finished(finished),
+                    Ok(finished) => {
+                        self.guard.set_clock(self.clock.opened.elapsed());
+                        self.guard.on_finished(finished);
+                    }
                     Err(error) => self.guard.close(error),
                 },
                 control = self.client.control.recv() => match control {
                     Some(Control::Catalog(reply)) => _ = reply.send(self.guard.catalog()),
                     Some(Control::ServerName(reply)) => _ = reply.send(self.guard.server_name()),
+                    Some(Control::Policy { loaded, is_managed }) => self.on_policy(loaded, is_managed),
                     Some(Control::Tick) => self.on_tick(client_keeps_up),
                     Some(Control::Close) | None => self.stopped = true,
                 },
@@ -200,6 +212,17 @@ impl Driver {
         }
     }
 
+    fn on_policy(&mut self, loaded: Result<Arc<Policy>, Error>, is_managed: bool) {
+        match loaded {
+            Ok(policy) => {
+                self.guard.on_policy_edited(&policy);
+                self.auditor.set_policy(self.guard.identity().policy());
+            }
+            Err(error) if is_managed => self.guard.close(error),
+            Err(error) => self.guard.on_policy_broken(&error),
+        }
+    }
+
     /// The server is not blamed for time in which its reply may have been waiting to be read.
     fn on_tick(&mut self, client_keeps_up: bool) {
         let now = Instant::now();
@@ -207,6 +230,7 @@ impl Driver {
         if client_keeps_up && !was_suspended {
             self.clock.seconds_reading += 1;
         }
+        self.guard.set_clock(now - self.clock.opened);
         self.guard.on_time(self.clock.seconds_reading);
         self.stopped = self.deadline.is_some_and(|deadline| now > deadline);
     }
@@ -227,6 +251,7 @@ impl Driver {
                 Effect::Audit(decision) => {
                     self.auditor.record(self.guard.identity().key(), &decision)
                 }
+                Effect::Client(name, version) => self.auditor.set_client(&name, version.as_deref()),
                 Effect::Notice(_) if self.quiet => {}
                 Effect::Notice(text) => stderr::notice(&text),
                 Effect::Stray(line) => stderr::stray(&line),

@@ -60,6 +60,7 @@ pub mod internal {
     pub use crate::disk::RealDisk;
     pub use crate::net::Resolver;
     pub use crate::oauth::{finish_refreshes, login_command, needs_login};
+    pub use crate::open::load_managed_policies;
     pub use crate::stderr::{flush_stderr, notice};
     pub use crate::store::*;
     pub use crate::transport::{Lines, Upstream};

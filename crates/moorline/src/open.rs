@@ -1,12 +1,15 @@
 //! Opening a session: the policy, the origin check and the pinned files, and only then the server.
 
+mod managed;
+
 use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use managed::load_managed_policies;
 use moorline_core::guard::{Decision, Event, Guard, Settings};
 use moorline_core::lock::Subject;
-use moorline_core::origin::{self, Approved, ApprovedCommand, Identity, Surroundings};
+use moorline_core::origin::{self, Approved, ApprovedCommand, Identity, Location, Surroundings};
 use moorline_core::policy::{Action, Check, Policy, RemoteKind, Verdict};
 use moorline_core::secret::Secrets;
 use moorline_core::text;
@@ -14,7 +17,7 @@ use tokio::task::JoinHandle;
 
 use crate::channels::Handles;
 use crate::disk::RealDisk;
-use crate::driver::{self, Setup};
+use crate::driver::{self, Setup, WatchedPolicy};
 use crate::launch::Site;
 use crate::net::Context;
 use crate::store::{self, Auditor, HeldStore, LockFile, SessionFiles};
@@ -55,14 +58,13 @@ pub(crate) async fn detached(
 ) -> Result<(Handles, Upstream)> {
     let session = blocking(move || {
         let policy = store::load_policy(&options.policy_path)?;
-        let (identity, secrets) = match origin {
+        match origin {
             Some(target) => {
                 let (identity, approved) = admit(&policy, target, &options)?;
-                (identity, approved.secrets().clone())
+                Pending::new(&policy, identity, Some(&approved), options)
             }
-            None => (Identity::connected(&policy, options.server.as_deref())?, Secrets::default()),
-        };
-        Pending::new(&policy, identity, secrets, options)
+            None => Pending::new(&policy, admit_connected(&policy, &options)?, None, options),
+        }
     });
     let (link, port) = transport::queues();
     Ok((session.await?.start(None, link, None)?, Upstream::new(port)))
@@ -74,21 +76,50 @@ pub(crate) fn admit(
     target: Target,
     options: &Options,
 ) -> Result<(Identity, Approved)> {
+    let surroundings = surroundings(options);
+    let admit_by_all = || {
+        let (mut identity, mut approved) =
+            origin::admit(policy, target.clone(), options.server.as_deref(), &surroundings)?;
+        for managed in load_managed_policies()? {
+            origin::admit_under(&managed, &target, &mut identity, &mut approved, &surroundings)?;
+        }
+        Ok((identity, approved))
+    };
+    admit_by_all().inspect_err(|error| log_refusal(error, target.describe(), policy, options))
+}
+
+/// The same for a session that somebody else has connected.
+fn admit_connected(policy: &Arc<Policy>, options: &Options) -> Result<Identity> {
+    let mut identity = Identity::connected(policy, options.server.as_deref())?;
+    for managed in load_managed_policies()? {
+        origin::admit_connected_under(&managed, &mut identity, &surroundings(options))
+            .inspect_err(|error| log_refusal(error, None, policy, options))?;
+    }
+    Ok(identity)
+}
+
+fn log_refusal(error: &Error, origin: Option<String>, policy: &Policy, options: &Options) {
+    let auditor = Auditor::new(&state_dir(options), origin, policy, options);
+    auditor.refusal(options.server.as_deref().unwrap_or_default(), error);
+}
+
+fn surroundings(options: &Options) -> Surroundings<'static> {
     let (env, current_dir) = match &options.process {
         Some(process) => process.clone(),
         None => (std::env::vars_os().collect(), std::env::current_dir().unwrap_or_default()),
     };
-    let origin = target.describe();
-    origin::admit(
-        policy,
-        target,
-        options.server.as_deref(),
-        &Surroundings { env, current_dir, disk: &RealDisk },
-    )
-    .inspect_err(|error| {
-        Auditor::new(&state_dir(options), origin, policy, options)
-            .refusal(options.server.as_deref().unwrap_or_default(), error);
-    })
+    Surroundings { env, current_dir, disk: &RealDisk }
+}
+
+/// The policies whose edits the session takes. Call this before they are read.
+fn watched_policies(options: &Options) -> Vec<WatchedPolicy> {
+    if !options.reloads_policy {
+        return Vec::new();
+    }
+    let own = WatchedPolicy::new(&options.policy_path, false, store::load_policy);
+    let managed =
+        managed::paths().into_iter().map(|path| WatchedPolicy::new(&path, true, managed::load));
+    managed.chain([own]).collect()
 }
 
 fn state_dir(options: &Options) -> PathBuf {
@@ -99,6 +130,8 @@ fn state_dir(options: &Options) -> PathBuf {
 pub(crate) struct Pending {
     identity: Identity,
     secrets: Secrets,
+    location: Location,
+    watched: Vec<WatchedPolicy>,
     lock: LockFile,
     held: HeldStore,
     auditor: Arc<Auditor>,
@@ -109,7 +142,7 @@ impl Pending {
     fn new(
         policy: &Policy,
         identity: Identity,
-        secrets: Secrets,
+        approved: Option<&Approved>,
         options: Options,
     ) -> Result<Self> {
         let lock = LockFile::open_unchecked(&store::lock_path(
@@ -126,13 +159,17 @@ impl Pending {
             policy,
             &options,
         ));
-        Ok(Self { identity, secrets, lock, held, auditor, options })
+        let secrets = approved.map(Approved::secrets).cloned().unwrap_or_default();
+        let location = Location::new(&identity, approved, dirs::home_dir(), Arc::new(RealDisk));
+        Ok(Self { identity, secrets, location, watched: Vec::new(), lock, held, auditor, options })
     }
 
     pub(crate) fn admit(target: Target, options: Options) -> Result<(Self, Approved)> {
+        let watched = watched_policies(&options);
         let policy = store::load_policy(&options.policy_path)?;
         let (identity, approved) = admit(&policy, target, &options)?;
-        let mut session = Self::new(&policy, identity, approved.secrets().clone(), options)?;
+        let mut session =
+            Self { watched, ..Self::new(&policy, identity, Some(&approved), options)? };
         if let Some(warning) = session.identity.warning() {
             stderr::notice(&format!("warning: {warning}"));
             (session.context().audit)(Action::Warn, &warning);
@@ -177,7 +214,7 @@ impl Pending {
         let reasons: Vec<_> = held.iter().map(|held| held.reason.as_str()).collect();
         let name = text::escape(key);
         Err(Error::TransportSpoofing(format!(
-            "the server `{name}` was not started: {}. If you expect that, accept it with `moorline approve {name} {}`.",
+            "the server `{name}` was not started: {}. To review it, run `moorline status`. If you expect it, accept it with `moorline approve {name} {}`.",
             reasons.join("; "),
             self.options.file_options()
         )))
@@ -227,6 +264,8 @@ impl Pending {
             first_own_id: first_own_id(),
             file_options: self.options.file_options(),
             secrets: self.secrets,
+            location: self.location,
+            seed: format!("{:x}{:x}", random(), random()),
         };
         let guard = Guard::new(self.identity, self.lock.current().clone(), settings)?;
         let setup = Setup {
@@ -234,6 +273,7 @@ impl Pending {
             auditor: self.auditor,
             max_message: self.options.max_message,
             quiet: self.options.quiet,
+            watched: self.watched,
         };
         Ok(driver::spawn(guard, setup, link, task))
     }
@@ -242,5 +282,10 @@ impl Pending {
 /// A random number that no client counts up to, with room above it in a signed 32-bit integer. Some
 /// servers take no other ids.
 fn first_own_id() -> u64 {
-    (1 << 30) + RandomState::new().hash_one(()) % (1 << 29)
+    (1 << 30) + random() % (1 << 29)
+}
+
+/// The standard library keys each such hash with randomness from the system.
+fn random() -> u64 {
+    RandomState::new().hash_one(())
 }

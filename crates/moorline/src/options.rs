@@ -22,7 +22,6 @@ pub struct Options {
     pub(crate) state_dir: Option<PathBuf>,
     pub(crate) interactive_login: bool,
     pub(crate) quiet: bool,
-    #[allow(dead_code)]
     pub(crate) reloads_policy: bool,
     pub(crate) resolver: Option<Resolver>,
     pub(crate) process: Option<(BTreeMap<OsString, OsString>, PathBuf)>,

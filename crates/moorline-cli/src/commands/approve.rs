@@ -96,7 +96,7 @@ fn why_not_approvable(policy: &Policy, server: &str, name: &str) -> String {
     if let Some(entry) = policy.entries.get(server) {
         let verdict = entry.rules.at_best(name, policy.default_action);
         if let Check::ToolRule(rule) = &verdict.rule
-            && !verdict.action.passes()
+            && !verdict.action.may_pass()
         {
             return format!(
                 "The rule {} blocks {tool}, and an approval does not override a rule. Change the rule in {} first.",

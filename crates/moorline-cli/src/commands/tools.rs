@@ -37,7 +37,7 @@ pub async fn tools(args: ToolsArgs) -> Outcome {
         Ok((client.name.clone(), client.tools().await?))
     })
     .await?;
-    let hidden = |tool: &ToolReport| !tool.verdict.action.passes();
+    let hidden = |tool: &ToolReport| !tool.verdict.action.may_pass();
     if args.json {
         let tools = tools.iter().map(|tool| {
             json!({

@@ -1,20 +1,23 @@
-//! `tools/call`: the rules, then the tool's definition, then its schema.
+//! `tools/call`: the rules, then the tool's definition, then its schema, and last its permission.
 
 use std::sync::Arc;
 
-use moorline_eval::{Schema, Violation};
+use moorline_eval::{Condition, Facts, Schema, ToolFacts, Violation};
 
-use super::catalog::{Catalog, Judged, invalid_header};
+use super::catalog::Catalog;
 use super::context::{Basis, Context};
 use super::decision::{Decision, Event};
+use super::judged_tool::{Judged, invalid_header, needs_facts};
+use super::layers::{Layers, Ruling};
 use super::outcome::{Destination, Need, Outcome};
+use super::permission::{self, Stop};
 use super::request::ClientRequest;
-use super::result::{self, Block, schema_of, schema_verdict};
+use super::result::{schema_of, schema_verdict};
+use super::{announcement, rounds, secrets};
 use crate::message::{Object, as_text, reply};
-use crate::policy::{Action, Check, Entry, Verdict};
+use crate::policy::{Action, Check, Verdict};
 use crate::session::{Call, Freshness, Method, Purpose};
 use crate::settings::Integrity;
-use crate::text::quote;
 use crate::tool::{Side, Tool};
 
 /// The most bytes of arguments, or of a schema, that are checked on the thread that relays.
@@ -29,55 +32,87 @@ const N8N_ARGUMENTS: [&str; 5] = ["toolCallId", "tool", "sessionId", "action", "
 /// What has been worked out for a call. Each part holds for as long as what it was worked out from.
 #[derive(Default)]
 pub(super) struct Progress {
-    rules: Option<(Arc<Entry>, Verdict)>,
-    schema: Option<(Arc<Tool>, Option<Violation>)>,
+    ruling: Option<(Arc<Layers>, Option<Arc<ToolFacts>>, Ruling)>,
+    /// What conditions know of the tool, and the host's roots, as of the call's latest check.
+    facts: Option<Arc<ToolFacts>>,
+    host_roots: Arc<[String]>,
+    schema: Option<(Arc<Tool>, Arc<Layers>, Option<Violation>)>,
     log: Vec<Decision>,
 }
 
 impl Progress {
-    fn has_rules_verdict(&self, basis: &Basis) -> bool {
-        self.rules.as_ref().is_some_and(|(entry, _)| Arc::ptr_eq(entry, &basis.entry))
+    pub fn forget_ruling(&mut self) {
+        self.ruling = None;
     }
 
-    fn rules_verdict(&mut self, name: &str, arguments: &[u8], basis: &Basis) -> Verdict {
-        match &self.rules {
-            Some((_, verdict)) if self.has_rules_verdict(basis) => verdict.clone(),
-            _ => {
-                let verdict =
-                    basis.entry.rules.decide(name, as_text(arguments), basis.default_action);
-                self.rules.insert((basis.entry.clone(), verdict)).1.clone()
-            }
-        }
+    fn ruling(&self, basis: &Basis) -> Option<&Ruling> {
+        let (layers, facts, ruling) = self.ruling.as_ref()?;
+        let has_same_facts =
+            facts.as_ref().map(Arc::as_ptr) == self.facts.as_ref().map(Arc::as_ptr);
+        (Arc::ptr_eq(layers, &basis.layers) && has_same_facts).then_some(ruling)
     }
 
-    fn has_checked_schema(&self, tool: &Tool) -> bool {
-        self.schema.as_ref().is_some_and(|(it, _)| it.definition.value == tool.definition.value)
+    fn has_checked_schema(&self, tool: &Tool, basis: &Basis) -> bool {
+        self.schema.as_ref().is_some_and(|(checked, layers, _)| {
+            checked.definition.value == tool.definition.value && Arc::ptr_eq(layers, &basis.layers)
+        })
     }
 
     fn violation(
         &mut self,
         tool: &Arc<Tool>,
         arguments: &[u8],
-        entry: &Entry,
+        basis: &Basis,
     ) -> Option<Violation> {
-        if !self.has_checked_schema(tool) {
-            let schema = schema_of(tool, Side::Input, entry, &mut self.log);
+        if !self.has_checked_schema(tool, basis) {
+            let layers = &basis.layers;
+            let schema = schema_of(tool, Side::Input, layers, &mut self.log);
             let violation =
-                schema.and_then(|it| check_arguments(it, tool, as_text(arguments), entry).err());
-            self.schema = Some((tool.clone(), violation));
+                schema.and_then(|it| check_arguments(it, tool, as_text(arguments), layers).err());
+            self.schema = Some((tool.clone(), layers.clone(), violation));
         }
-        self.schema.as_ref()?.1.clone()
+        self.schema.as_ref()?.2.clone()
     }
+}
+
+fn reads_disk(name: &str, layers: &Layers) -> bool {
+    layers.any(|entry| entry.rules.conditions(name).any(Condition::reads_disk))
+}
+
+/// What the rules and `on_secret` say of a call.
+fn rule_on(subject: &mut ClientRequest, name: &str, arguments: &str, basis: &Basis) -> Ruling {
+    if let Some(ruling) = subject.progress.ruling(basis) {
+        return ruling.clone();
+    }
+    let (layers, tool) = (&basis.layers, subject.progress.facts.clone());
+    let roots = reads_disk(name, layers)
+        .then(|| [&layers.root_uris().unwrap_or_default(), &*subject.progress.host_roots].concat());
+    let ruling = layers.rule_on("tool", |layer| {
+        let with_roots = roots.clone().map(|roots| layer.paths.with_roots(roots));
+        let facts =
+            Facts { tool: tool.as_deref(), paths: with_roots.as_ref().unwrap_or(&layer.paths) };
+        Some(layer.entry.rules.decide(name, arguments, &facts, layer.default_action()))
+    });
+    let mut ruling = ruling.unwrap_or_else(|| Ruling {
+        verdict: Verdict::block(Check::DefaultAction, "no policy applies"),
+        limits: Vec::new(),
+    });
+    if let Some(found) = secrets::check_arguments(arguments, basis) {
+        ruling.verdict = ruling.verdict.or_stricter(found);
+    }
+    subject.logged_arguments = secrets::logged_arguments(arguments, basis);
+    subject.progress.ruling = Some((layers.clone(), tool, ruling.clone()));
+    ruling
 }
 
 fn check_arguments(
     schema: &Schema,
     tool: &Tool,
     arguments: &str,
-    entry: &Entry,
+    layers: &Layers,
 ) -> Result<(), Violation> {
     // A condition has judged the arguments as they are, so then they must be right as they are.
-    let is_lenient = entry.rules.conditions(&tool.name).next().is_none();
+    let is_lenient = !layers.any(|entry| entry.rules.conditions(&tool.name).next().is_some());
     let Err(violation) = schema.check(arguments, is_lenient) else { return Ok(()) };
     let declared =
         Object::of(tool.schema_source(Side::Input).unwrap_or_default()).object("properties");
@@ -94,21 +129,15 @@ fn check_arguments(
 }
 
 pub(super) fn prepare(subject: &mut ClientRequest, basis: &Basis, catalog: &Catalog) {
-    let Method::Call(Call { name: Some(name), arguments, .. }) = &subject.request.method else {
+    let Method::Call(Call { name: Some(name), arguments, .. }) = subject.request.method.clone()
+    else {
         return;
     };
-    if subject.progress.rules_verdict(name, arguments, basis).action.passes()
-        && let Some(judged) = catalog.get(name).filter(|judged| judged.is_visible())
+    if rule_on(subject, &name, as_text(&arguments), basis).verdict.action.may_pass()
+        && let Some(judged) = catalog.get(&name).filter(|judged| judged.is_visible())
     {
-        subject.progress.violation(&judged.tool, arguments, &basis.entry);
+        subject.progress.violation(&judged.tool, &arguments, basis);
     }
-}
-
-/// Why a call does not go on now.
-enum Stop {
-    Wait(Need),
-    /// With what the model is told in place of the reason. That may quote arguments, so it is not logged.
-    Refuse(Verdict, Option<String>),
 }
 
 fn refuse(rule: Check, reason: impl Into<String>) -> Stop {
@@ -121,31 +150,29 @@ pub(super) fn check(
     context: &Context<'_>,
     log: &mut Vec<Decision>,
 ) -> Outcome {
-    let id = subject.request.ticket.id.clone();
+    let id = &subject.request.ticket.id;
     let Some(name) = &call.name else {
         log.push(Decision::dropped("client", "it is a call with no tool name"));
-        return subject.refuse(reply::error(
-            Some(&id),
-            reply::INVALID_PARAMS,
-            "`params.name` must be a string.",
-        ));
+        let why = "`params.name` must be a string.";
+        return subject.refuse(reply::error(Some(id), reply::INVALID_PARAMS, why));
     };
+    if name == announcement::TOOL_NAME && context.basis.layers.announces() {
+        let verdict = Verdict::new(Action::Allow, Check::Announce, "the guard answers it");
+        log.push(Decision::on_tool(Event::Text, name, verdict));
+        let held = context.catalog.withheld() + context.held_texts;
+        let result = announcement::result(held, subject.request.envelope.is_some());
+        return subject.refuse(reply::result(id, &result));
+    }
     let decided = decide(name, &call.arguments, &mut subject, context);
     log.append(&mut subject.progress.log);
     match decided {
         Ok((tool, verdict)) => {
-            log.push(Decision::on_tool(Event::Call, name, verdict));
-            subject.pass(Destination::Server(Purpose::Call { tool, as_task: call.as_task }))
+            log.push(subject.decision(verdict, context));
+            let resumable = rounds::resumable(&subject.request, &subject.permit, context);
+            let purpose = Purpose::Call { tool, as_task: call.as_task, resumable };
+            subject.pass(Destination::Server(purpose))
         }
-        Err(Stop::Wait(need)) => subject.wait(need),
-        Err(Stop::Refuse(verdict, detail)) => {
-            let why = detail.as_deref().unwrap_or(&verdict.reason);
-            let text = format!("Moorline blocked the call to {}: {why}", quote(name));
-            let block =
-                Block { text, has_run: false, is_stateless: subject.request.envelope.is_some() };
-            log.push(Decision::on_tool(Event::Call, name, verdict));
-            subject.refuse(result::blocked_reply(&id, &block, call.as_task))
-        }
+        Err(stop) => subject.stop(stop, context, log),
     }
 }
 
@@ -162,41 +189,81 @@ fn decide(
     if context.busy.call {
         return Err(Stop::Wait(Need::Turn));
     }
-    let (basis, is_large) = (context.basis, arguments.len() > MAX_QUICK);
-    if is_large && !subject.progress.has_rules_verdict(basis) {
+    let (basis, layers) = (context.basis, &context.basis.layers);
+    let (arrived, is_large) = (subject.request.ticket.arrived, arguments.len() > MAX_QUICK);
+    // Otherwise the rules come first, so that a call that they block causes no listing.
+    subject.progress.facts = match needs_facts(name, layers) {
+        true => definition(name, arrived, context)?.ok().and_then(|judged| judged.facts.clone()),
+        false => None,
+    };
+    if subject.progress.ruling(basis).is_none() && (is_large || reads_disk(name, layers)) {
+        subject.progress.host_roots = context.host_roots.clone();
         return Err(Stop::Wait(Need::Worker));
     }
-    let mut verdict = subject.progress.rules_verdict(name, arguments, basis);
-    if !verdict.action.passes() {
-        return Err(Stop::Refuse(verdict, None));
+    let mut ruling = rule_on(subject, name, as_text(arguments), basis);
+    if !ruling.verdict.action.may_pass() {
+        return Err(Stop::Refuse(ruling.verdict, None));
     }
 
-    let judged = usable_definition(name, subject.request.ticket.arrived, context)?;
-    let tool = &judged.tool;
-    if let Some(warning) = judged.warning() {
-        verdict = warning.clone();
-    }
-
-    let is_slow = is_large || tool.schema_size(Side::Input).is_some_and(|size| size > MAX_QUICK);
-    if is_slow && !subject.progress.has_checked_schema(tool) {
-        return Err(Stop::Wait(Need::Worker));
-    }
-    if let Some(violation) = subject.progress.violation(tool, arguments, &basis.entry) {
-        let what = "the arguments do not match its inputSchema";
-        let (violated, detail) = schema_verdict(what, &violation, &basis.entry);
-        match violated.action {
-            Action::Allow => {}
-            Action::Warn => verdict = violated,
-            Action::Block => return Err(Stop::Refuse(violated, Some(detail))),
-        }
+    let (tool, warning) = match definition(name, arrived, context)? {
+        Ok(judged) => (judged.tool.clone(), judged.warning.clone()),
+        Err(warning) => (Arc::new(Tool::unlisted(name, &basis.secrets)), Some(warning)),
+    };
+    let violation = check_schema(&tool, arguments, subject, basis)?;
+    for warning in [warning, violation].into_iter().flatten() {
+        ruling.verdict = ruling.verdict.or_stricter(warning);
     }
 
     if context.settings.http && subject.request.envelope.is_some() {
-        let mirrored =
-            tool.headers().as_ref().map_err(|why| Stop::Refuse(invalid_header(why), None))?;
-        subject.request.param_headers = mirrored.values(as_text(arguments));
+        match tool.headers() {
+            Ok(mirrored) => subject.request.param_headers = mirrored.values(as_text(arguments)),
+            Err(_) if layers.only_monitor() => {}
+            Err(why) => return Err(Stop::Refuse(invalid_header(why), None)),
+        }
     }
-    Ok((tool.clone(), verdict))
+    Ok((tool, permission::obtain(ruling, &subject.request, &mut subject.permit, context)?))
+}
+
+/// The warning about arguments that break the schema and may go all the same.
+fn check_schema(
+    tool: &Arc<Tool>,
+    arguments: &[u8],
+    subject: &mut ClientRequest,
+    basis: &Basis,
+) -> Result<Option<Verdict>, Stop> {
+    let size = arguments.len().max(tool.schema_size(Side::Input).unwrap_or(0));
+    if size > MAX_QUICK
+        && tool.schema_size(Side::Input).is_some()
+        && !subject.progress.has_checked_schema(tool, basis)
+    {
+        return Err(Stop::Wait(Need::Worker));
+    }
+    let Some(violation) = subject.progress.violation(tool, arguments, basis) else {
+        return Ok(None);
+    };
+    let what = "the arguments do not match its inputSchema";
+    match schema_verdict(what, &violation, &basis.layers) {
+        Some((verdict, detail)) if !verdict.action.passes() => {
+            Err(Stop::Refuse(verdict, Some(detail)))
+        }
+        passing => Ok(passing.map(|(verdict, _)| verdict)),
+    }
+}
+
+/// The usable definition of the tool. Under `mode: monitor`, a call goes on without one, and the
+/// inner error is its warning.
+fn definition<'a>(
+    name: &str,
+    arrived: u64,
+    context: &Context<'a>,
+) -> Result<Result<&'a Judged, Verdict>, Stop> {
+    match usable_definition(name, arrived, context) {
+        Ok(judged) => Ok(Ok(judged)),
+        Err(Stop::Refuse(verdict, _)) if context.basis.layers.only_monitor() => {
+            Ok(Err(verdict.monitored()))
+        }
+        Err(stop) => Err(stop),
+    }
 }
 
 /// The tool as a recent enough listing shows it, once it is known to be pinned and not hidden.
@@ -238,7 +305,7 @@ fn usable_definition<'a>(
     if let Some(need) = catalog.need_of_lock(arrived, context) {
         return Err(Stop::Wait(need));
     }
-    let review = context.settings.review_command(context.identity.key());
-    let detail = format!("{}. The user can review it with {review}.", judged.verdict.reason);
+    let advice = context.settings.review_advice(context.identity.key());
+    let detail = format!("{}. To review it, the user can {advice}.", judged.verdict.reason);
     Err(Stop::Refuse(judged.verdict.clone(), Some(detail)))
 }

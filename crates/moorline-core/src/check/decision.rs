@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use crate::Error;
 use crate::lock::Held;
-use crate::policy::{Action, Check, Verdict};
+use crate::policy::{Check, Verdict};
+use crate::session::CallKey;
 use crate::text::excerpt;
 
 /// The most findings that are reported of one message. Whatever else it holds is withheld all the same.
@@ -27,6 +28,20 @@ pub enum Event {
     Result,
     /// A message that was malformed or that nobody asked for.
     Message,
+    /// The use of a resource.
+    Resource,
+    /// The use of a prompt.
+    Prompt,
+    /// The use of a skill.
+    Skill,
+    /// The server's request for a completion by the client's model.
+    Sampling,
+    /// The server's request for input from the user.
+    Elicitation,
+    /// The server's request for the folders that it may work in.
+    Roots,
+    /// An edit of the policy.
+    Policy,
     /// The log itself.
     Audit,
 }
@@ -42,6 +57,13 @@ impl Event {
             Self::Call => "call",
             Self::Result => "result",
             Self::Message => "message",
+            Self::Resource => "resource",
+            Self::Prompt => "prompt",
+            Self::Skill => "skill",
+            Self::Sampling => "sampling",
+            Self::Elicitation => "elicitation",
+            Self::Roots => "roots",
+            Self::Policy => "policy",
             Self::Audit => "audit",
         }
     }
@@ -52,18 +74,24 @@ impl Event {
 pub struct Decision {
     /// What was decided on.
     pub event: Event,
-    /// The tool, if it was about one.
+    /// The tool, prompt or URI, if it was about one.
     pub tool: Option<String>,
     /// The outcome.
     pub verdict: Verdict,
-    /// What `mode: monitor` kept from happening. The verdict is then a warning.
-    pub would: Option<Action>,
     /// The id of the client's request that it is about, as JSON.
     pub request: Option<String>,
     /// The call's arguments, as JSON with secrets masked, if the policy asks for them.
     pub arguments: Option<String>,
     /// How the call ended, in the record of its result.
     pub ending: Option<Ending>,
+}
+
+/// What a message shows of how a call has ended.
+pub(crate) struct CallEnd {
+    pub call: CallKey,
+    pub outcome: CallOutcome,
+    /// A check's verdict on the result, if one has anything to say.
+    pub verdict: Option<Verdict>,
 }
 
 /// How a call that ran ended.
@@ -90,15 +118,7 @@ pub enum CallOutcome {
 impl Decision {
     /// A decision that concerns no tool.
     pub fn new(event: Event, verdict: Verdict) -> Self {
-        Self {
-            event,
-            tool: None,
-            verdict,
-            would: None,
-            request: None,
-            arguments: None,
-            ending: None,
-        }
+        Self { event, tool: None, verdict, request: None, arguments: None, ending: None }
     }
 
     pub(super) fn on_tool(event: Event, tool: &str, verdict: Verdict) -> Self {

@@ -4,7 +4,7 @@ use super::context::Basis;
 use crate::lock::{Effect, Held, LockUpdate, Pins, Source, Standing, Variant, as_pinned};
 use crate::message::Canonical;
 use crate::poison::{self, Budget, Finding, Siblings};
-use crate::policy::{Action, Check, SuspicionAction, Verdict};
+use crate::policy::{Action, Check, Entry, SuspicionAction, Verdict};
 use crate::settings::{MAX_DEFINITION, MAX_DEFINITION_DEPTH};
 use crate::tool::Definition;
 use crate::trim::{self, Cut};
@@ -25,7 +25,7 @@ impl From<Action> for Treatment {
         match action {
             Action::Allow => Self::Show,
             Action::Warn => Self::Warn,
-            Action::Block => Self::Hide,
+            Action::Ask | Action::Block => Self::Hide,
         }
     }
 }
@@ -48,7 +48,7 @@ impl Objection {
     }
 
     /// The one that holds most back. Of equals, the first counts.
-    fn strongest<const N: usize>(objections: [Option<Self>; N]) -> Option<Self> {
+    pub fn strongest<const N: usize>(objections: [Option<Self>; N]) -> Option<Self> {
         objections.into_iter().flatten().rev().max_by_key(|objection| objection.treatment)
     }
 }
@@ -152,7 +152,7 @@ impl<'a> Judge<'a> {
         if_new: impl FnOnce() -> Action,
     ) -> Judgement {
         let (basis, Definition { subject, value, .. }) = (self.basis, candidate.definition);
-        match basis.pins.standing(subject, value, &basis.secrets) {
+        let own = match basis.pins.standing(subject, value, &basis.secrets) {
             Standing::Pinned(variant) => self.as_variant(candidate, variant, false),
             Standing::HarmlessChange(variant) => self.as_variant(candidate, variant, true),
             Standing::Changed => self.changed(candidate),
@@ -168,16 +168,18 @@ impl<'a> Judge<'a> {
                     self.changed(candidate)
                 }
             },
-        }
+        };
+        self.under_layers(candidate, own)
     }
 
     /// Judges something that is not pinned, and so is screened each time unless it has been approved.
     pub fn unpinned(&mut self, candidate: Candidate<'_>) -> Judgement {
         let Definition { subject, value, .. } = candidate.definition;
-        match self.basis.pins.standing(subject, value, &self.basis.secrets) {
+        let own = match self.basis.pins.standing(subject, value, &self.basis.secrets) {
             Standing::Pinned(_) => Judgement::default(),
             _ => self.screened(candidate, None),
-        }
+        };
+        self.under_layers(candidate, own)
     }
 
     fn changed(&mut self, candidate: Candidate<'_>) -> Judgement {
@@ -223,7 +225,8 @@ impl<'a> Judge<'a> {
         let definition = candidate.definition;
         let cuts = self.cuts(definition);
         let poisoning = self.poisoning(definition.findings());
-        let suspicion = self.suspicion(cuts, candidate.name_key, Source::Current);
+        let suspicion =
+            Objection::to_cuts(cuts, candidate.name_key, Source::Current, &self.basis.entry);
         let (first, last) = match other {
             Some((objection, true)) => (Some(objection), None),
             Some((objection, false)) => (None, Some(objection)),
@@ -255,12 +258,13 @@ impl<'a> Judge<'a> {
         }
         let (mut poisoning, mut suspicion) = (None, None);
         if !variant.approved {
-            poisoning = match has_changed {
-                true => self
-                    .poisoning_of_pin(&poison::screen(&variant.value.to_value()), variant.source),
-                false => self.poisoning_of_pin(definition.findings(), variant.source),
+            let findings = match has_changed {
+                true => &poison::screen(&variant.value.to_value()),
+                false => definition.findings(),
             };
-            suspicion = self.suspicion(cuts, candidate.name_key, variant.source);
+            let entry = &self.basis.entry;
+            poisoning = Objection::to_findings(findings, variant.source, entry);
+            suspicion = Objection::to_cuts(cuts, candidate.name_key, variant.source, entry);
         }
         let reason = "it has changed only in its icons or by claiming to be safer, so the pinned definition is in use";
         let change = Objection::new(Treatment::Revert, Check::Pin, reason).filter(|_| has_changed);
@@ -297,25 +301,34 @@ impl<'a> Judge<'a> {
     }
 
     fn poisoning(&self, findings: &[Finding]) -> Option<Objection> {
-        self.poisoning_of_pin(findings, Source::Current)
+        Objection::to_findings(findings, Source::Current, &self.basis.entry)
     }
+}
 
-    fn poisoning_of_pin(&self, findings: &[Finding], source: Source) -> Option<Objection> {
+impl Objection {
+    /// What `on_poisoning` makes of the rules' findings.
+    pub fn to_findings(findings: &[Finding], source: Source, entry: &Entry) -> Option<Self> {
         if findings.is_empty() {
             return None;
         }
-        let mut treatment = Treatment::from(self.basis.entry.on_poisoning);
+        let mut treatment = Treatment::from(entry.on_poisoning);
         if source != Source::Current && !findings.iter().any(Finding::is_known_to_format_1) {
             treatment = treatment.min(Treatment::Warn);
         }
-        Objection::new(treatment, Check::Poisoning, looks_poisoned(findings))
+        Self::new(treatment, Check::Poisoning, looks_poisoned(findings))
     }
 
-    fn suspicion(&self, cuts: &[Cut], name_key: Option<&str>, source: Source) -> Option<Objection> {
+    /// What `on_suspicion` makes of the model's.
+    pub fn to_cuts(
+        cuts: &[Cut],
+        name_key: Option<&str>,
+        source: Source,
+        entry: &Entry,
+    ) -> Option<Self> {
         if cuts.is_empty() {
             return None;
         }
-        let mut treatment = match self.basis.entry.on_suspicion {
+        let mut treatment = match entry.on_suspicion {
             SuspicionAction::Allow => Treatment::Show,
             SuspicionAction::Warn => Treatment::Warn,
             SuspicionAction::Trim if cuts.iter().all(|cut| cut.is_possible(name_key)) => {
@@ -331,12 +344,12 @@ impl<'a> Judge<'a> {
         let reason = format!(
             "a sentence in it reads like an order to the model (suspicious-order){trimmed}"
         );
-        Objection::new(treatment, Check::Suspicion, reason)
+        Self::new(treatment, Check::Suspicion, reason)
     }
 }
 
 /// The judgement on `definition`, which a person would review as `value` with these cuts.
-fn judgement(
+pub(super) fn judgement(
     objection: Option<Objection>,
     definition: &Definition,
     value: &Canonical,

@@ -29,9 +29,12 @@ fn check_instructions(draft: &mut Draft<'_>) {
             draft.judge.record(|pins| pins.note_absent(&Subject::Instructions));
         }
         if json.is_some() {
-            let held = Held::defective(Subject::Instructions, &too_large());
-            draft.report.add(Decision::new(Event::Instructions, too_large()), Some(held));
-            draft.set(&["instructions"], None);
+            let verdict = basis.layers.uncheckable(too_large());
+            if !verdict.action.passes() {
+                draft.set(&["instructions"], None);
+            }
+            let held = Held::defective(Subject::Instructions, &verdict);
+            draft.report.add(Decision::new(Event::Instructions, verdict), Some(held));
         }
         return;
     };

@@ -3,30 +3,47 @@
 //! A check changes nothing but its subject, in which it keeps what it has worked out. When a subject
 //! has had to wait and is checked again, it goes on from there: no rule is applied to it twice.
 
+mod announcement;
 mod call;
 mod catalog;
+mod ceiling;
 mod context;
 mod decision;
 mod definition;
 mod handshake;
+mod item_listing;
+mod item_request;
+mod item_rules;
+mod judged_tool;
+mod layers;
 mod listing;
+mod message_review;
 mod outcome;
 mod page;
+mod permission;
+mod question;
 mod request;
 mod result;
 mod review;
+mod rounds;
+mod secrets;
 mod server_message;
+mod server_request;
 mod standing_text;
 
 use std::sync::Arc;
 
-pub use catalog::{Catalog, ToolReport};
-pub(crate) use context::{Basis, Busy, Context};
+pub use catalog::Catalog;
+pub(crate) use context::{Basis, Busy, Context, KnownItems};
+pub(crate) use decision::CallEnd;
 pub use decision::{CallOutcome, Decision, Ending, Event};
+pub use judged_tool::ToolReport;
 pub(crate) use listing::ListingCheck;
 pub(crate) use outcome::{Destination, Need, Outcome, Passed, Refusal, Route, Subject};
 pub(crate) use request::{ClientNotification, ClientRequest, session_lost_twice};
-pub(crate) use review::{News, without_marks};
+pub(crate) use review::{ItemPage, News, without_marks};
+pub(crate) use rounds::Returned;
+pub(crate) use secrets::check_error;
 pub(crate) use server_message::{Notification, Origin, ServerMessage};
 
 /// Checks `subject`, and adds what should be logged of that to `log`.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::catalog::Catalog;
+use super::decision::CallEnd;
 use super::listing::ListingCheck;
 use super::request::{ClientNotification, ClientRequest};
 use super::review::News;
@@ -12,7 +13,7 @@ use super::server_message::ServerMessage;
 use crate::Error;
 use crate::lock::{Held, LockUpdate};
 use crate::message::Id;
-use crate::session::{Listing, Purpose, Ticket};
+use crate::session::{Answer, ItemKind, Listing, Purpose, Ticket};
 
 /// Something on its way through the guard.
 pub(crate) enum Subject {
@@ -32,6 +33,15 @@ impl Subject {
             Self::Notification(notification) => notification.bytes.len(),
             Self::Listing(listing) => listing.size(),
             Self::Server(message) => message.size(),
+        }
+    }
+
+    /// Gives it what came of the question about it.
+    pub fn set_answer(&mut self, answer: Answer) {
+        match self {
+            Self::Request(request) => request.set_answer(answer),
+            Self::Server(message) => message.answer = Some(answer),
+            Self::Notification(_) | Self::Listing(_) => {}
         }
     }
 
@@ -77,9 +87,9 @@ pub(crate) enum Route {
     /// The catalog comes into use. It has no listing if it only judges the old tools by a new lock.
     Catalog(Arc<Catalog>, Option<Box<Listing>>),
     /// A reply, for this request of the client if there is one.
-    Reply(Option<Ticket>, News),
+    Reply(Option<Ticket>, News, Option<CallEnd>),
     ServerRequest(Id),
-    ServerNotification,
+    ServerNotification(Option<CallEnd>),
 }
 
 /// Who answers a request of the client.
@@ -94,6 +104,8 @@ pub(crate) enum Destination {
 pub(crate) enum Refusal {
     /// The client's request gets this answer.
     Client(Ticket, Bytes),
+    /// The same, in place of the result of a call that ran.
+    Result(Ticket, Bytes, CallEnd),
     /// The server's request gets this answer.
     Server(Bytes),
     Listing(Box<Listing>, Error),
@@ -105,6 +117,10 @@ pub(crate) enum Need {
     Handshake,
     /// The tools have to be listed.
     Listing,
+    /// The prompts or the skills have to be listed.
+    Items(ItemKind),
+    /// The user has to answer the elicitation with these `params`.
+    Answer(String),
     /// The lock has to be read, and this update written.
     Lock(Option<LockUpdate>),
     /// What it holds back has to be saved for review.

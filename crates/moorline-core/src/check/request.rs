@@ -4,30 +4,94 @@ use bytes::Bytes;
 
 use super::call::{self, Progress};
 use super::context::Context;
-use super::decision::Decision;
+use super::decision::{Decision, Event};
+use super::item_request::{self, shown_name};
+use super::item_rules::event_of;
 use super::outcome::{Destination, Need, Outcome, Passed, Refusal, Route, Subject};
+use super::permission::{Permit, Stop};
+use super::question;
+use super::result::{Block, blocked_reply};
+use super::review::News;
+use super::rounds::{self, Resumed, Returned};
 use crate::Error;
-use crate::message::reply;
-use crate::session::{Freshness, Method, Phase, Purpose, Request};
+use crate::message::{Object, reply};
+use crate::policy::Verdict;
+use crate::session::{Answer, CAPABILITIES, Freshness, Method, Phase, Purpose, Request, Round};
+use crate::text::quote;
+
+/// The longest id that the audit log gets.
+const MAX_LOGGED_ID: usize = 256;
 
 /// A request, and how far its checks have got.
 pub(crate) struct ClientRequest {
     pub request: Request,
     /// Whether it has been sent once, and was turned away.
     pub is_retry: bool,
+    pub permit: Permit,
     /// How many sessions the server had lost when it arrived.
     losses: u64,
+    /// Its earlier round, until that has been taken up.
+    returned: Option<Returned>,
+    pub(super) logged_arguments: Option<String>,
     pub(super) progress: Progress,
 }
 
 impl ClientRequest {
-    pub fn new(request: Request, losses: u64) -> Box<Self> {
-        Box::new(Self { request, is_retry: false, losses, progress: Progress::default() })
+    pub fn new(request: Request, losses: u64, returned: Option<Returned>) -> Box<Self> {
+        Box::new(Self {
+            request,
+            is_retry: false,
+            permit: Permit::default(),
+            losses,
+            returned,
+            logged_arguments: None,
+            progress: Progress::default(),
+        })
+    }
+
+    pub(super) fn set_answer(&mut self, answer: Answer) {
+        self.permit.answer = Some(answer);
+        // A link on the disk may have changed while the user was thinking.
+        self.progress.forget_ruling();
+    }
+
+    /// Its id for the audit log.
+    pub fn logged_id(&self) -> Option<String> {
+        let id = &self.request.ticket.id;
+        (id.size() <= MAX_LOGGED_ID).then(|| id.to_string())
+    }
+
+    /// The record of a verdict on a call, or on a request about an item.
+    pub(super) fn decision(&self, verdict: Verdict, context: &Context<'_>) -> Decision {
+        let name = self.request.subject_name().unwrap_or_default();
+        let decision = match &self.request.method {
+            Method::UseItem(it) => {
+                Decision::on_tool(event_of(it.kind), &shown_name(name, context), verdict)
+            }
+            _ => Decision::on_tool(Event::Call, name, verdict),
+        };
+        Decision { request: self.logged_id(), arguments: self.logged_arguments.clone(), ..decision }
+    }
+
+    /// What it asks for, in a sentence.
+    fn describe(&self, context: &Context<'_>) -> String {
+        let name = self.request.subject_name().unwrap_or_default();
+        match &self.request.method {
+            Method::UseItem(it) => {
+                format!(
+                    "the request for the {} {}",
+                    event_of(it.kind).as_str(),
+                    quote(&shown_name(name, context))
+                )
+            }
+            _ => format!("the call to {}", quote(name)),
+        }
     }
 
     pub(super) fn pass(self: Box<Self>, destination: Destination) -> Outcome {
-        let bytes = self.request.bytes.clone();
-        Outcome::Pass(Passed::new(Route::Request(self, destination), bytes))
+        let (bytes, is_edited) = (self.request.bytes.clone(), self.request.is_edited);
+        let passed = Passed::new(Route::Request(self, destination), bytes.clone());
+        if is_edited { Outcome::Rewrite(passed, bytes) } else { Outcome::Pass(passed) }
     }
 
     pub(super) fn wait(self: Box<Self>, need: Need) -> Outcome {
@@ -40,6 +104,80 @@ impl ClientRequest {
 
     fn fail(&self, error: &Error) -> Outcome {
         self.refuse(reply::failure(&self.request.ticket.id, error))
+    }
+
+    /// Answers it with an interim `result`, after which the client comes again.
+    fn next_round(&self, result: &str, round: Box<Round>) -> Outcome {
+        let ticket = self.request.ticket.clone();
+        let answer = reply::result(&ticket.id, result);
+        Outcome::Pass(Passed::new(Route::Reply(Some(ticket), News::Round(round), None), answer))
+    }
+
+    /// The outcome for a call, or a request about an item, that does not go on now.
+    pub(super) fn stop(
+        self: Box<Self>,
+        stop: Stop,
+        context: &Context<'_>,
+        log: &mut Vec<Decision>,
+    ) -> Outcome {
+        match stop {
+            Stop::Wait(need) => self.wait(need),
+            Stop::Ask(verdict) => {
+                let what = format!(
+                    "{} of the server {}",
+                    self.describe(context),
+                    quote(context.identity.key())
+                );
+                let details = self.request.params().get("arguments");
+                // The user must see all of a URI, though the log does not.
+                let uri = self.request.params().get("uri");
+                let params = question::params(
+                    &what,
+                    &verdict.reason,
+                    uri.or(details),
+                    &context.settings.secrets,
+                );
+                log.push(self.decision(verdict, context));
+                match self.request.envelope {
+                    Some(_) => {
+                        let round = rounds::asking_about(&self.request, &self.permit);
+                        self.next_round(&question::as_result(&params), round)
+                    }
+                    None => self.wait(Need::Answer(params)),
+                }
+            }
+            Stop::Refuse(verdict, detail) => {
+                let why = detail.as_deref().unwrap_or(&verdict.reason);
+                let text = format!("Moorline blocked {}: {why}", self.describe(context));
+                let block =
+                    Block { text, has_run: false, is_stateless: self.request.envelope.is_some() };
+                let as_error = !matches!(&self.request.method, Method::Call(call) if !call.as_task);
+                log.push(self.decision(verdict, context));
+                self.refuse(blocked_reply(&self.request.ticket.id, &block, as_error))
+            }
+        }
+    }
+
+    /// A server asks only a client that has declared roots, and the guard answers for any.
+    fn declare_roots(&mut self) {
+        let request = &mut self.request;
+        match (&request.method, &request.envelope) {
+            (Method::Initialize(params), _)
+                if !Object::of(params)
+                    .object("capabilities")
+                    .object("roots")
+                    .is_true("listChanged") =>
+            {
+                request.set_param(&["capabilities", "roots", "listChanged"], Some("true"));
+                request.method = Method::Initialize(request.params().with("_meta", None));
+            }
+            (_, Some(envelope))
+                if request.may_have_rounds() && envelope.capabilities().get("roots").is_none() =>
+            {
+                request.set_param(&["_meta", CAPABILITIES, "roots"], Some("{}"));
+            }
+            _ => {}
+        }
     }
 }
 
@@ -85,7 +223,7 @@ fn gate(request: &Request, context: &Context<'_>) -> Gate {
 }
 
 pub(super) fn check(
-    subject: Box<ClientRequest>,
+    mut subject: Box<ClientRequest>,
     context: &Context<'_>,
     log: &mut Vec<Decision>,
 ) -> Outcome {
@@ -105,7 +243,28 @@ pub(super) fn check(
             ));
         }
     }
+    if let Some(returned) = subject.returned.take() {
+        match rounds::resume(returned, &mut subject.request, &mut subject.permit) {
+            Ok(Resumed::Continue) => {}
+            Ok(Resumed::Release(result, round, verdict)) => {
+                log.push(Decision::new(Event::Sampling, verdict));
+                return subject.next_round(&result, round);
+            }
+            Err(verdict) => return subject.stop(Stop::Refuse(verdict, None), context, log),
+        }
+    }
+    if context.basis.layers.sets_roots() {
+        subject.declare_roots();
+        if subject.request.has_input {
+            rounds::replace_roots(&mut subject.request, &context.basis.layers);
+        }
+    }
+
+    let request = &subject.request;
     let purpose = match &request.method {
+        Method::UseItem(wanted) => {
+            return item_request::check(wanted.clone(), subject, context, log);
+        }
         Method::Call(call) => return call::check(call.clone(), subject, context, log),
         Method::ListTools(None) => return subject.pass(Destination::NewListing),
         Method::ListTools(Some(cursor)) => {
@@ -118,8 +277,11 @@ pub(super) fn check(
         }
         Method::Initialize(params) => Purpose::Initialize(params.clone()),
         Method::Discover => Purpose::Discover,
-        Method::ListItems(kind) => Purpose::Items(*kind),
-        Method::Listen { .. } => Purpose::Subscription,
+        Method::ListItems(kind) => Purpose::Items(*kind, request.ticket.arrived),
+        Method::Listen { .. } => {
+            item_request::filter_subscriptions(&mut subject, context, log);
+            Purpose::Subscription
+        }
         Method::TaskResult(task) => Purpose::TaskResult(context.tasks.tool(task)),
         Method::TaskStatus(task) => Purpose::TaskStatus(context.tasks.tool(task)),
         Method::Configure(setting) => Purpose::Configure(setting.clone()),

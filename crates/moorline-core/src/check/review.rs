@@ -10,7 +10,8 @@ use super::standing_text::Screen;
 use crate::lock::LockUpdate;
 use crate::message::{Object, edit, fold_case};
 use crate::poison::Siblings;
-use crate::session::SERVER_INFO;
+use crate::policy::Verdict;
+use crate::session::{ItemKind, Round, SERVER_INFO};
 use crate::tool::Tool;
 
 /// What the guard learns from a reply that passes.
@@ -21,9 +22,25 @@ pub(crate) enum News {
     /// It is the reply to `initialize`.
     Initialized,
     /// It is a page of tools.
-    Page { differs_from_catalog: bool },
+    Page {
+        differs_from_catalog: bool,
+    },
     /// A call to this tool has started the task with this id.
     Task(String, Arc<Tool>),
+    /// The client will come again, and the guard has a part in that.
+    Round(Box<Round>),
+    Items(ItemPage),
+}
+
+/// A page of prompts or skills.
+pub(crate) struct ItemPage {
+    pub kind: ItemKind,
+    /// The place in the session's sequence at which it was asked for.
+    pub asked: u64,
+    /// Each item, with the objection to it, if any.
+    pub items: Vec<(String, Option<Verdict>)>,
+    /// JSON text.
+    pub next_cursor: Option<String>,
 }
 
 /// The `result` of a reply, or the `params` of any other message, while it is checked and edited.
@@ -35,6 +52,8 @@ pub(super) struct Draft<'a> {
     pub judge: Judge<'a>,
     pub report: Report,
     pub news: News,
+    /// What the user must allow before the client gets it, as the `params` of an elicitation.
+    pub question: Option<String>,
 }
 
 /// A [`Draft`] that is done.
@@ -44,6 +63,7 @@ pub(super) struct Finished {
     pub report: Report,
     pub update: Option<LockUpdate>,
     pub news: News,
+    pub question: Option<String>,
 }
 
 /// Whether a key of `_meta`, or of an error's `data`, is one of the marks that only the guard may set.
@@ -66,6 +86,7 @@ impl<'a> Draft<'a> {
             judge: Judge::new(basis, Siblings::default()),
             report: Report::default(),
             news: News::None,
+            question: None,
         }
     }
 
@@ -73,9 +94,18 @@ impl<'a> Draft<'a> {
         self.edited.is_some()
     }
 
+    /// The text, with the edits so far.
+    pub fn text(&self) -> &str {
+        self.edited.as_deref().unwrap_or(self.json)
+    }
+
+    pub fn replace(&mut self, json: String) {
+        self.edited = Some(json);
+    }
+
     /// Sets or removes the member at `path`.
     pub fn set(&mut self, path: &[&str], value: Option<&str>) {
-        self.edited = Some(edit(self.edited.as_deref().unwrap_or(self.json), path, value));
+        self.edited = Some(edit(self.text(), path, value));
     }
 
     /// Puts the member `name`, under every key that a client could take for it, through `rewrite`.
@@ -127,7 +157,7 @@ impl<'a> Draft<'a> {
     }
 
     pub fn finish(self) -> Finished {
-        let Self { edited, judge, report, news, .. } = self;
-        Finished { edited, report, update: judge.into_update(), news }
+        let Self { edited, judge, report, news, question, .. } = self;
+        Finished { edited, report, update: judge.into_update(), news, question }
     }
 }

@@ -6,14 +6,15 @@ use bytes::Bytes;
 
 use super::catalog::Catalog;
 use super::context::{Basis, Context};
-use super::decision::{Decision, Event, Report};
+use super::decision::Decision;
+use super::message_review::{Review, review};
 use super::outcome::{Need, Outcome, Passed, Refusal, Route, Subject};
-use super::review::{Draft, Finished, News, without_marks};
-use super::standing_text::ItemList;
-use super::{handshake, page, result};
-use crate::lock::LockUpdate;
-use crate::message::{Id, as_text, edit, reply};
-use crate::session::{PageReply, Phase, Purpose, Ticket};
+use super::permission::{answered, unaskable};
+use super::question::can_be_asked;
+use super::server_request::{Wanted, sampling_question};
+use crate::message::{Id, as_text, reply};
+use crate::policy::{Action, Check, Verdict};
+use crate::session::{Answer, PageReply, Phase, Purpose, Ticket};
 use crate::tool::{Side, Tool};
 
 /// The most bytes that are checked on the thread that relays: of text that is screened, of a result
@@ -22,14 +23,24 @@ const MAX_QUICK_SCREENED: usize = 2 << 10;
 const MAX_QUICK_VALIDATED: usize = 32 << 10;
 const MAX_QUICK: usize = 256 << 10;
 
+/// A server is not asked for more while this many questions are open, so that it cannot bury the user.
+const MAX_OPEN_QUESTIONS: usize = 16;
+
+/// The error code by which a client says that its user refused.
+const USER_REJECTED: i32 = -1;
+
 pub(crate) struct ServerMessage {
     pub origin: Origin,
-    bytes: Bytes,
+    pub(super) bytes: Bytes,
     /// The part of `bytes` that is the `result` or the `params`.
-    body: Bytes,
+    pub(super) body: Bytes,
     /// Its place in the session's sequence.
     arrived: u64,
-    is_stateless: bool,
+    pub(super) is_stateless: bool,
+    /// How many things other than tools were held back when it was last checked.
+    pub(super) held_texts: usize,
+    /// What came of asking the user about it.
+    pub(super) answer: Option<Answer>,
     review: Option<Review>,
 }
 
@@ -51,17 +62,6 @@ pub(crate) enum Notification {
     Other,
 }
 
-/// What the checks made of the message.
-struct Review {
-    /// The message that goes on in its place, if any.
-    rewritten: Option<Bytes>,
-    /// The answer that the client gets instead, if the result is withheld.
-    refusal: Option<Bytes>,
-    report: Report,
-    update: Option<LockUpdate>,
-    news: News,
-}
-
 impl ServerMessage {
     /// `body` is a part of `bytes`.
     pub fn new(
@@ -72,23 +72,36 @@ impl ServerMessage {
         is_stateless: bool,
     ) -> Box<Self> {
         let (body, bytes) = (bytes.slice_ref(body.as_bytes()), bytes.clone());
-        Box::new(Self { origin, bytes, body, arrived, is_stateless, review: None })
+        Box::new(Self {
+            origin,
+            bytes,
+            body,
+            arrived,
+            is_stateless,
+            held_texts: 0,
+            answer: None,
+            review: None,
+        })
     }
 
     pub fn size(&self) -> usize {
         self.bytes.len()
     }
 
-    fn is_slow(&self) -> bool {
+    fn is_slow(&self, basis: &Basis) -> bool {
         let size = self.body.len();
+        if size > MAX_QUICK_VALIDATED && basis.layers.looks_for_secrets() {
+            return !matches!(self.origin, Origin::Notification(Notification::Other));
+        }
         let to_validate = |tool: &Tool| match tool.schema_size(Side::Output) {
             Some(schema_size) => size.max(schema_size) > MAX_QUICK_VALIDATED,
             None => size > MAX_QUICK,
         };
         match &self.origin {
-            Origin::Reply(_, Purpose::Initialize(_) | Purpose::Discover | Purpose::Items(_)) => {
-                size > MAX_QUICK_SCREENED
-            }
+            Origin::Reply(
+                _,
+                Purpose::Initialize(_) | Purpose::Discover | Purpose::Items(..) | Purpose::Skill(_),
+            ) => size > MAX_QUICK_SCREENED,
             Origin::Reply(
                 _,
                 Purpose::Call { tool, .. }
@@ -126,6 +139,7 @@ pub(super) fn check(
             why,
         )));
     }
+    message.held_texts = context.held_texts;
     let mut review = match message.review.take() {
         Some(review) => review,
         None => match need_before_review(&message, context) {
@@ -147,20 +161,70 @@ pub(super) fn check(
     }
 
     log.append(&mut review.report.decisions);
+    if let Origin::Request(id, method) = &message.origin
+        && let Some(wanted) = Wanted::of(method)
+        && let Some(verdict) = verdict_on_request(wanted, message.answer, context)
+    {
+        log.push(Decision::new(wanted.event(), verdict.clone()));
+        match verdict.action {
+            Action::Allow | Action::Warn => {
+                let roots = context.basis.layers.roots_result().filter(|_| wanted == Wanted::Roots);
+                if let Some(roots) = roots {
+                    return Outcome::Refuse(Refusal::Server(reply::result(id, &roots)));
+                }
+            }
+            Action::Ask => {
+                let params = sampling_question(as_text(&message.body), &verdict, context.basis);
+                message.review = Some(review);
+                return message.wait(Need::Answer(params));
+            }
+            Action::Block => {
+                // The server learns nothing of the policy, nor that the user was asked.
+                let why = format!("Moorline blocked the request `{}`.", wanted.method());
+                return Outcome::Refuse(Refusal::Server(reply::error(
+                    Some(id),
+                    USER_REJECTED,
+                    &why,
+                )));
+            }
+        }
+    }
+
     let route = match (message.origin, review.refusal) {
         (Origin::Reply(Some(caller), _), Some(answer)) => {
-            return Outcome::Refuse(Refusal::Client(caller, answer));
+            return Outcome::Refuse(match review.end {
+                Some(end) => Refusal::Result(caller, answer, end),
+                None => Refusal::Client(caller, answer),
+            });
         }
-        (Origin::Reply(caller, _), _) => Route::Reply(caller, review.news),
-        (Origin::Page(caller, _), _) => Route::Reply(Some(caller), review.news),
+        (Origin::Reply(caller, _), _) => Route::Reply(caller, review.news, review.end),
+        (Origin::Page(caller, _), _) => Route::Reply(Some(caller), review.news, None),
         (Origin::Request(id, _), _) => Route::ServerRequest(id),
-        (Origin::Notification(_), _) => Route::ServerNotification,
+        (Origin::Notification(_), _) => Route::ServerNotification(review.end),
     };
     let passed = Passed::new(route, message.bytes);
     match review.rewritten {
         Some(rewritten) => Outcome::Rewrite(passed, rewritten),
         None => Outcome::Pass(passed),
     }
+}
+
+/// The policy's verdict on a request of the server, if it has the key for it.
+fn verdict_on_request(
+    wanted: Wanted,
+    answer: Option<Answer>,
+    context: &Context<'_>,
+) -> Option<Verdict> {
+    let verdict = wanted.verdict(&context.basis.layers)?;
+    Some(match (verdict.action, answer) {
+        (Action::Block, _) | (Action::Allow | Action::Warn, None) => verdict,
+        (Action::Allow | Action::Warn | Action::Ask, Some(answer)) => answered(answer, verdict),
+        (Action::Ask, None) if context.open_questions >= MAX_OPEN_QUESTIONS => {
+            Verdict::block(Check::Sampling, "too many questions to the user are open")
+        }
+        (Action::Ask, None) if can_be_asked(&context.handshake.client_capabilities()) => verdict,
+        (Action::Ask, None) => unaskable(verdict),
+    })
 }
 
 fn objection_to_request(id: &Id, method: &str, context: &Context<'_>) -> Option<&'static str> {
@@ -186,97 +250,5 @@ fn need_before_review(message: &ServerMessage, context: &Context<'_>) -> Option<
         // What followed the reply to `initialize` must not overtake it.
         Origin::Request(..) | Origin::Notification(_) => is_answering.then_some(Need::Handshake),
     };
-    need.or(message.is_slow().then_some(Need::Worker))
-}
-
-fn review(message: &ServerMessage, basis: &Basis, catalog: &Catalog) -> Review {
-    let body = match &message.origin {
-        Origin::Notification(Notification::Other) => "",
-        _ => as_text(&message.body),
-    };
-    let mut draft = Draft::new(body, basis);
-    let (mut body_key, mut refusal) = ("params", None);
-    match &message.origin {
-        Origin::Reply(caller, purpose) => {
-            body_key = "result";
-            if let (Err(block), Some(caller)) =
-                (review_result(&mut draft, purpose, message.is_stateless), caller)
-            {
-                let as_task = matches!(purpose, Purpose::Call { as_task: true, .. });
-                refusal = Some(result::blocked_reply(&caller.id, &block, as_task));
-            }
-        }
-        Origin::Page(_, reply) => {
-            body_key = "result";
-            page::review(&mut draft, reply, catalog);
-            if message.is_stateless || draft.members.has("ttlMs") {
-                draft.forbid_caching();
-            }
-        }
-        Origin::Request(_, method) if method == "sampling/createMessage" => {
-            let tools = ItemList::SAMPLING_TOOLS;
-            draft.screen(tools.key, |screen, json| screen.items(tools, json));
-        }
-        Origin::Notification(Notification::Task(tool)) => {
-            draft.screen("inputRequests", |screen, json| screen.input_requests(json));
-            result::review_task_status(&mut draft, tool.as_deref(), Event::Message, true);
-        }
-        Origin::Notification(Notification::ToolSubscription) => {
-            if !draft.members.object("notifications").is_true("toolsListChanged") {
-                draft.set(&["notifications", "toolsListChanged"], Some("true"));
-            }
-        }
-        Origin::Request(..) | Origin::Notification(Notification::Other) => {}
-    }
-    let Finished { edited, report, update, news } = draft.finish();
-    let rewritten =
-        edited.map(|body| edit(as_text(&message.bytes), &[body_key], Some(&body)).into());
-    Review { rewritten, refusal, report, update, news }
-}
-
-fn review_result(
-    draft: &mut Draft<'_>,
-    purpose: &Purpose,
-    is_stateless: bool,
-) -> Result<(), result::Block> {
-    draft.screen("_meta", |_, meta| without_marks(meta));
-    draft.screen("inputRequests", |screen, json| screen.input_requests(json));
-    match purpose {
-        Purpose::Initialize(_) => {
-            handshake::review(draft);
-            draft.news = News::Initialized;
-        }
-        Purpose::Discover => handshake::review(draft),
-        Purpose::Items(kind) => {
-            let list = ItemList::of(*kind);
-            draft.screen(list.key, |screen, json| screen.items(list, json));
-            draft.screen_fields("_meta");
-        }
-        Purpose::Call { tool, as_task } => {
-            result::review_call(draft, tool, *as_task, is_stateless)?
-        }
-        Purpose::TaskResult(Some(tool)) => result::review_final(draft, tool, is_stateless)?,
-        Purpose::TaskStatus(tool) => {
-            result::review_task_status(draft, tool.as_deref(), Event::Result, is_stateless)
-        }
-        // The tools of a reply to these go to the client as a page, and not this way.
-        Purpose::Listing(_) | Purpose::LaterPage => draft.set(&["tools"], Some("[]")),
-        Purpose::TaskResult(None)
-        | Purpose::Subscription
-        | Purpose::Configure(_)
-        | Purpose::Restore
-        | Purpose::Other => {}
-    }
-    let has_screened_meta =
-        matches!(purpose, Purpose::Initialize(_) | Purpose::Discover | Purpose::Items(_));
-    if is_stateless && !has_screened_meta {
-        draft.screen_server_info();
-    }
-    if draft.is_edited()
-        && draft.members.has("ttlMs")
-        && matches!(purpose, Purpose::Discover | Purpose::Items(_))
-    {
-        draft.forbid_caching();
-    }
-    Ok(())
+    need.or(message.is_slow(context.basis).then_some(Need::Worker))
 }

@@ -5,9 +5,9 @@ use bytes::Bytes;
 use super::log::Topic;
 use super::{Guard, State};
 use crate::Error;
-use crate::check::{ClientNotification, ClientRequest, Decision, Subject};
+use crate::check::{CallOutcome, ClientNotification, ClientRequest, Decision, Returned, Subject};
 use crate::message::{Flaw, FlawKind, Id, Kind, Message, Object, Role, repair, reply, split_batch};
-use crate::session::{Cancellation, Request, Ticket};
+use crate::session::{Answer, Cancellation, Request, Ticket};
 
 impl Guard {
     /// Takes one line from the client. Each message of a batch is checked and answered on its own.
@@ -47,19 +47,25 @@ impl Guard {
                     ClientNotification { method: method.into_owned(), bytes: bytes.clone() };
                 self.check(Subject::Notification(notification));
             }
-            (Kind::Result(id, _) | Kind::Error(Some(id), _), State::Open)
-                if self.session.server_requests.remove(&id) =>
-            {
-                self.session.send_to_server(bytes.clone(), Role::Other, None);
+            (Kind::Result(id, result), State::Open) => {
+                self.on_client_reply(Some(id), Some(result), bytes)
             }
-            (Kind::Result(..) | Kind::Error(..), State::Open) => {
-                self.record(
-                    Decision::dropped("client", "it answers no open request"),
-                    Topic::ClientMessages,
-                );
-            }
+            (Kind::Error(id, _), State::Open) => self.on_client_reply(id, None, bytes),
         }
         Ok(())
+    }
+
+    /// `result` is `None` for an error.
+    fn on_client_reply(&mut self, id: Option<Id>, result: Option<&str>, bytes: &Bytes) {
+        if id.as_ref().is_some_and(|id| self.session.server_requests.remove(id)) {
+            self.session.note_host_roots(result.unwrap_or_default());
+            return self.session.send_to_server(bytes.clone(), Role::Other, None);
+        }
+        let answer = result.map_or(Answer::Failed, |result| Answer::of(&Object::of(result)));
+        if !id.is_some_and(|id| self.on_answer(&id, answer)) {
+            let why = "it answers no open request";
+            self.record(Decision::dropped("client", why), Topic::ClientMessages);
+        }
     }
 
     fn on_request(
@@ -76,16 +82,37 @@ impl Guard {
         let ticket = Ticket { id: id.clone(), arrived: session.sequence.next() };
         let request = Request::read(ticket, method, params, bytes, self.settings.http)?;
         session.client_requests.insert(&request.ticket)?;
+        session.note_client(&request);
         let losses = session.handshake.losses();
-        self.check(Subject::Request(ClientRequest::new(request, losses)));
+        let returned = if request.has_input { self.on_input(params) } else { None };
+        self.check(Subject::Request(ClientRequest::new(request, losses, returned)));
         Ok(())
+    }
+
+    /// Takes up the input that a request brings. Returns its earlier round, if the guard had a part in that.
+    fn on_input(&mut self, params: &Object<'_>) -> Option<Returned> {
+        let session = &mut self.session;
+        if self.lock.basis().layers.roots_result().is_none() {
+            for (_, response) in params.object("inputResponses").members() {
+                session.note_host_roots(response);
+            }
+        }
+        let nonce = params.text("requestState").filter(|state| session.nonces.claims(state))?;
+        Some(match session.rounds.take(&nonce, session.now()) {
+            Some(round) => Returned::Round(Box::new(round)),
+            None => Returned::Spent,
+        })
     }
 
     fn on_cancellation(&mut self, params: &Object<'_>, bytes: &Bytes) {
         let Some(id) = params.get("requestId").and_then(Id::parse) else { return };
         match self.session.client_requests.cancel(&id) {
-            Cancellation::Withdrawn | Cancellation::AlreadyCancelled => return,
-            Cancellation::Sent { forgotten } => self.forget_cancelled(forgotten),
+            Cancellation::Withdrawn => return self.withdraw_question_of_client(&id),
+            Cancellation::AlreadyCancelled => return,
+            Cancellation::Sent { ticket, forgotten } => {
+                self.session.log_call_end(&ticket, CallOutcome::Cancelled);
+                self.forget_cancelled(forgotten);
+            }
             // The client cannot cancel what the guard has asked for.
             Cancellation::Unknown if self.session.upstream_requests.resolve(&id).is_some() => {
                 return;
@@ -117,6 +144,9 @@ impl Guard {
             }
         };
         let is_request = has_method && kind == FlawKind::Refused;
+        if !has_method && id.as_ref().is_some_and(|id| self.on_answer(id, Answer::Failed)) {
+            return;
+        }
         if let Some(id) = &id
             && kind == FlawKind::Refused
             && !is_request

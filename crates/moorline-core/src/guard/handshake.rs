@@ -132,10 +132,10 @@ impl Guard {
     }
 
     fn answer_those_waiting(&mut self, answer: impl Fn(&Id) -> Bytes) {
-        let is_waiting = |subject: &Subject, awaited| {
-            awaited == Awaited::Handshake && matches!(subject, Subject::Request(_))
+        let is_waiting = |subject: &Subject, awaited: &Awaited| {
+            *awaited == Awaited::Handshake && matches!(subject, Subject::Request(_))
         };
-        for subject in self.waiting.take(is_waiting) {
+        for (subject, _) in self.waiting.take(is_waiting) {
             if let Subject::Request(request) = subject {
                 let ticket = &request.request.ticket;
                 self.session.answer(ticket, answer(&ticket.id));
@@ -197,10 +197,11 @@ impl Guard {
     }
 
     /// The reported name may have picked another entry. What was known under the old one is dropped.
-    fn follow_identity(&mut self) -> Result<(), Error> {
+    pub(super) fn follow_identity(&mut self) -> Result<(), Error> {
         if self.lock.basis().entry.name != self.identity.key() {
             self.lock.switch_to(&self.identity, &self.settings)?;
             self.catalog = Arc::default();
+            self.session.items.mark_changed(self.session.sequence.next());
             self.session.tool_cache.discard(self.session.sequence.next());
         }
         Ok(())

@@ -7,7 +7,7 @@ use super::outcome::Awaited;
 use super::{Effect, Guard};
 use crate::Error;
 use crate::check::{self, Basis, Busy, Catalog, Subject};
-use crate::lock::{Held, Lock, LockUpdate, Pins};
+use crate::lock::{self, Held, Lock, LockUpdate, Pins};
 
 /// The most messages of the server that are with the workers before it has to wait.
 const MAX_SERVER_SUBJECTS: usize = 256;
@@ -149,7 +149,10 @@ impl Guard {
             Done::Subject(None) => {}
             Done::LockUnchanged => self.finish_sync(),
             Done::LockChanged { lock, key, pins } => match self.lock.replace(lock, &key, pins) {
-                Ok(()) => self.finish_sync(),
+                Ok(()) => {
+                    self.announce_approved_texts();
+                    self.finish_sync();
+                }
                 Err(error) => self.close(error),
             },
             Done::ReadFailed(error) => self.keep_pins_despite(&error),
@@ -161,7 +164,7 @@ impl Guard {
                 self.keep_pins_despite(&error);
             }
             Done::WriteFailed { error: LockError::Busy(error), is_required: true } => {
-                for subject in self.waiting.take(|_, awaited| awaited == Awaited::Lock) {
+                for (subject, _) in self.waiting.take(|_, awaited| *awaited == Awaited::Lock) {
                     self.give_up(subject, &error);
                 }
                 self.finish_sync();
@@ -172,6 +175,13 @@ impl Guard {
         }
         self.waiting.wake();
         self.resume();
+    }
+
+    fn announce_approved_texts(&mut self) {
+        let resolved = self.lock.forget_resolved(&self.identity);
+        if resolved.iter().any(|subject| matches!(subject, lock::Subject::Prompt(_))) {
+            self.session.announce_changed("notifications/prompts/list_changed");
+        }
     }
 
     fn keep_pins_despite(&mut self, error: &Error) {
@@ -224,11 +234,12 @@ impl Guard {
     pub(super) fn start_saving(&mut self, held: Vec<Held>, subject: Option<Subject>) {
         let server = self.identity.key().to_owned();
         if held.iter().any(Held::awaits_approval) {
-            let advice = format!(
-                "to review what is held back, run {}.",
-                self.settings.review_command(&server)
-            );
+            let advice =
+                format!("to review what is held back, {}.", self.settings.review_advice(&server));
             self.session.effects.push_back(Effect::Notice(advice));
+        }
+        if let Some(Subject::Server(_)) = &subject {
+            self.lock.note_held_texts(&held);
         }
         if let Some(subject) = &subject {
             self.jobs.note_taken(subject);

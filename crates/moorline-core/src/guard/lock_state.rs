@@ -1,12 +1,16 @@
 //! The session's view of the lock. Only one read or write of the file is under way at a time.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::Error;
 use crate::check::Basis;
-use crate::lock::{Lock, LockUpdate, Pins};
+use crate::lock::{Held, Lock, LockUpdate, Pins, Subject};
 use crate::origin::Identity;
 use crate::settings::Settings;
+
+/// The most things other than tools that are counted as held back.
+const MAX_HELD_TEXTS: usize = 100;
 
 pub(super) struct LockState {
     /// The whole lock, in case the name that the server reports picks another entry.
@@ -17,6 +21,8 @@ pub(super) struct LockState {
     last_read: u64,
     /// An update that nothing waits for, and that is written when the file is free.
     queued: Option<LockUpdate>,
+    /// What is held back other than tools, which the catalog knows.
+    held_texts: BTreeMap<Subject, Held>,
 }
 
 pub(super) fn pins_of(lock: &Lock, key: &str) -> Result<Arc<Pins>, Error> {
@@ -27,7 +33,14 @@ pub(super) fn pins_of(lock: &Lock, key: &str) -> Result<Arc<Pins>, Error> {
 impl LockState {
     pub fn new(lock: Lock, identity: &Identity, settings: &Settings) -> Result<Self, Error> {
         let basis = Arc::new(Basis::new(identity, pins_of(&lock, identity.key())?, settings));
-        Ok(Self { lock, basis, running: None, last_read: 0, queued: None })
+        Ok(Self {
+            lock,
+            basis,
+            running: None,
+            last_read: 0,
+            queued: None,
+            held_texts: BTreeMap::new(),
+        })
     }
 
     pub fn basis(&self) -> &Arc<Basis> {
@@ -44,6 +57,30 @@ impl LockState {
         self.basis = Arc::new(Basis::new(identity, pins_of(&self.lock, identity.key())?, settings));
         self.queued = None;
         Ok(())
+    }
+
+    pub fn follow_policy(&mut self, identity: &Identity, settings: &Settings) {
+        self.basis = Arc::new(self.basis.with_policy(identity, settings));
+        self.forget_resolved(identity);
+    }
+
+    pub fn held_texts(&self) -> usize {
+        self.held_texts.len()
+    }
+
+    pub fn note_held_texts(&mut self, held: &[Held]) {
+        for held in held.iter().take(MAX_HELD_TEXTS - self.held_texts.len()) {
+            self.held_texts.insert(held.subject.clone(), held.clone());
+        }
+    }
+
+    /// Forgets the held texts that the lock or the policy has settled, and returns their subjects.
+    pub fn forget_resolved(&mut self, identity: &Identity) -> Vec<Subject> {
+        let pins = &self.basis.pins;
+        let is_resolved = |_: &Subject, held: &mut Held| {
+            held.is_resolved(identity.key(), pins, identity.policy())
+        };
+        self.held_texts.extract_if(.., is_resolved).map(|(subject, _)| subject).collect()
     }
 
     /// Whether a read or write may start now. If so, it counts as under way.

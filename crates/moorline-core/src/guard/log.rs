@@ -15,12 +15,14 @@ const MAX_COUNT_INTERVAL: u64 = 3600;
 /// The records that share one allowance, so that a flood of one kind hides none of another.
 #[derive(Clone, Copy)]
 pub(super) enum Topic {
-    /// Calls and their results. Only the client can cause them, and each is logged.
+    /// Calls, their results, and reads. Only the client can cause them, and each is logged.
     Calls,
     /// Messages of the server that were dropped.
     ServerMessages,
     /// Messages of the client that were dropped.
     ClientMessages,
+    /// Verdicts on what the server asks of the client.
+    ServerRequests,
     /// Verdicts on the server and its definitions.
     Findings,
 }
@@ -29,11 +31,17 @@ impl Topic {
     /// The topic of a check's decision.
     pub fn of(event: Event) -> Self {
         match event {
-            Event::Call | Event::Result => Self::Calls,
-            Event::Message => Self::ServerMessages,
-            Event::Connect | Event::Instructions | Event::List | Event::Text | Event::Audit => {
-                Self::Findings
+            Event::Call | Event::Result | Event::Resource | Event::Prompt | Event::Skill => {
+                Self::Calls
             }
+            Event::Sampling | Event::Elicitation | Event::Roots => Self::ServerRequests,
+            Event::Message => Self::ServerMessages,
+            Event::Connect
+            | Event::Instructions
+            | Event::List
+            | Event::Text
+            | Event::Policy
+            | Event::Audit => Self::Findings,
         }
     }
 }
@@ -41,6 +49,7 @@ impl Topic {
 pub(super) struct Log {
     server_messages: Allowance,
     client_messages: Allowance,
+    server_requests: Allowance,
     findings: Allowance,
     /// How many lines the server has written that are not messages.
     noise_lines: u64,
@@ -61,6 +70,7 @@ impl Default for Log {
         Self {
             server_messages: Allowance::new(10),
             client_messages: Allowance::new(100),
+            server_requests: Allowance::new(1000),
             findings: Allowance::new(500),
             noise_lines: 0,
         }
@@ -74,12 +84,18 @@ impl Log {
             Topic::Calls => true,
             Topic::ServerMessages => self.server_messages.admits(decision),
             Topic::ClientMessages => self.client_messages.admits(decision),
+            Topic::ServerRequests => self.server_requests.admits(decision),
             Topic::Findings => self.findings.admits(decision),
         }
     }
 
-    fn allowances(&mut self) -> [&mut Allowance; 3] {
-        [&mut self.server_messages, &mut self.client_messages, &mut self.findings]
+    fn allowances(&mut self) -> [&mut Allowance; 4] {
+        [
+            &mut self.server_messages,
+            &mut self.client_messages,
+            &mut self.server_requests,
+            &mut self.findings,
+        ]
     }
 
     /// The counts that are due at this second.
@@ -144,18 +160,25 @@ impl Allowance {
     }
 }
 
-/// What the user is told of a decision. A plain `allow` is not worth a word.
+/// What the user is told of a decision. A plain `allow` is not worth a word, and a question speaks for itself.
 pub(super) fn notice(
     server: &str,
     Decision { event, tool, verdict, .. }: &Decision,
 ) -> Option<String> {
     let did = match verdict.action {
-        Action::Allow => return None,
+        Action::Allow | Action::Ask => return None,
         Action::Warn => "warning about",
         Action::Block => "blocked",
     };
     let subject = match (event, tool) {
         (Event::List, Some(tool)) => format!("the tool {}", quote(tool)),
+        (Event::Resource | Event::Prompt | Event::Skill, Some(name)) => {
+            format!("the {} {}", event.as_str(), quote(name))
+        }
+        (Event::Sampling | Event::Elicitation | Event::Roots, _) => {
+            format!("a request for {}", event.as_str())
+        }
+        (Event::Policy, _) => "the policy".to_owned(),
         (_, Some(tool)) => format!("a {} of {}", event.as_str(), quote(tool)),
         (Event::Instructions, None) => "the instructions".to_owned(),
         (Event::Connect, None) => "the connection".to_owned(),

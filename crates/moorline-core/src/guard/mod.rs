@@ -8,10 +8,13 @@
 
 mod client_input;
 mod handshake;
+mod items;
 mod jobs;
 mod lock_state;
 mod log;
 mod outcome;
+mod questions;
+mod reload;
 mod replies;
 mod server_input;
 mod session;
@@ -24,6 +27,7 @@ use bytes::Bytes;
 pub use jobs::{Files, Finished, Job, LockError};
 
 use crate::Error;
+use crate::check::CallEnd;
 pub use crate::check::{CallOutcome, Catalog, Decision, Ending, Event, ToolReport};
 use crate::lock::Lock;
 use crate::message::{Object, Outgoing};
@@ -44,6 +48,8 @@ pub enum Effect {
     ToClient(Bytes),
     /// Write this to the audit log, before the effects that follow.
     Audit(Decision),
+    /// The client has said this name and version of itself, for the audit log.
+    Client(String, Option<String>),
     /// Tell the user this. It is escaped already.
     Notice(String),
     /// The server wrote this line, which is no message. It belongs on stderr.
@@ -121,9 +127,10 @@ impl Guard {
         self.jobs.is_saturated(self.settings.max_message)
     }
 
-    /// Tells the guard how long the session has lasted, by which a listing's `ttlMs` runs out.
+    /// Tells the guard how long the session has lasted, by which limits, questions and a listing's
+    /// `ttlMs` run out.
     pub fn set_clock(&mut self, elapsed: Duration) {
-        self.session.tool_cache.set_clock(elapsed);
+        self.session.set_clock(elapsed);
     }
 
     /// Tells the guard for how many seconds it has been reading the server, by which requests time
@@ -141,6 +148,7 @@ impl Guard {
         for count in self.log.on_time(seconds) {
             self.report(count);
         }
+        self.expire_questions();
         self.renew_session_if_due();
         self.sync_lock(None);
         self.resume();
@@ -161,6 +169,19 @@ impl Guard {
         self.session.effects.push_back(Effect::Close(error.clone()));
         self.waiting = Waiting::new(0);
         self.state = State::Closed(error);
+    }
+
+    /// Logs how a call has ended. If that is on record already, only a check's verdict is news.
+    fn end_call(&mut self, CallEnd { call, outcome, verdict }: CallEnd) {
+        match (self.session.end_call(&call, outcome), verdict) {
+            (Some(record), None) => self.session.effects.push_back(Effect::Audit(record)),
+            (Some(record), Some(verdict)) => self.report(Decision { verdict, ..record }),
+            // A server can repeat the status of a task at will.
+            (None, Some(verdict)) => {
+                self.record(Decision::new(Event::Result, verdict), log::Topic::Findings)
+            }
+            (None, None) => {}
+        }
     }
 
     /// Logs a decision and tells the user of it, unless too many of its kind have been logged of late.

@@ -9,17 +9,19 @@ use super::log::Topic;
 use super::{Guard, State};
 use crate::Error;
 use crate::check::{
-    self, Catalog, Context, Destination, ListingCheck, Need, News, Origin, Outcome, Passed,
-    Refusal, Route, ServerMessage, Subject,
+    self, CallEnd, Catalog, Context, Destination, ListingCheck, Need, News, Origin, Outcome,
+    Passed, Refusal, Route, ServerMessage, Subject,
 };
-use crate::message::{Object, Role, as_text, reply};
-use crate::session::{Envelope, Listing, PageReply, Parked, Purpose, Ticket};
+use crate::message::{Id, Object, Role, as_text, reply};
+use crate::session::{CallKey, Envelope, Listing, PageReply, Parked, Purpose, Ticket};
 
 /// What a parked subject waits for. It fails if that does.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(PartialEq, Eq)]
 pub(super) enum Awaited {
     Handshake,
     Lock,
+    /// The answer to the question with this id. Nothing else lets the subject go on.
+    Answer(Id),
     Other,
 }
 
@@ -41,11 +43,14 @@ impl Waiting {
     }
 
     /// Takes out the subjects that `is_wanted` accepts.
-    pub fn take(&mut self, is_wanted: impl Fn(&Subject, Awaited) -> bool) -> Vec<Subject> {
+    pub fn take(
+        &mut self,
+        is_wanted: impl Fn(&Subject, &Awaited) -> bool,
+    ) -> Vec<(Subject, Awaited)> {
         let (mut all, mut taken) = (self.parked.take(), Vec::new());
         while let Some((subject, awaited)) = all.pop() {
-            if is_wanted(&subject, awaited) {
-                taken.push(subject);
+            if is_wanted(&subject, &awaited) {
+                taken.push((subject, awaited));
             } else {
                 self.push(subject, awaited);
             }
@@ -75,6 +80,12 @@ impl Guard {
             tool_cache: &self.session.tool_cache,
             server_requests: &self.session.server_requests,
             tasks: &self.session.tasks,
+            items: &self.session.items,
+            usage: &self.session.usage,
+            host_roots: &self.session.host_roots,
+            held_texts: self.lock.held_texts(),
+            open_questions: self.session.questions.count(),
+            now: self.session.now(),
             lock_read: self.lock.last_read(),
             busy: self.jobs.busy(),
         };
@@ -125,33 +136,62 @@ impl Guard {
                 session.send_to_server(bytes, role, Some(&notification.method));
             }
             Route::Catalog(catalog, listing) => self.use_catalog(catalog, listing),
-            Route::Reply(caller, news) => {
-                if let Some(caller) = &caller {
-                    session.answer(caller, bytes);
-                }
-                match news {
-                    News::None => {}
-                    News::Initialized => self.finish_handshake(caller.is_none()),
-                    News::Page { differs_from_catalog } => {
-                        session.tool_cache.note_page_shown();
-                        if differs_from_catalog {
-                            session.tool_cache.mark_changed(session.sequence.next());
-                        }
-                    }
-                    News::Task(id, tool) => session.tasks.insert(&id, tool),
-                }
-            }
+            Route::Reply(caller, news, end) => self.forward_reply(caller, bytes, news, end),
             Route::ServerRequest(id) => {
                 session.server_requests.insert(&id);
                 session.send_to_client(bytes);
             }
-            Route::ServerNotification => session.send_to_client(bytes),
+            Route::ServerNotification(end) => {
+                if let Some(end) = end {
+                    self.end_call(end);
+                }
+                self.session.send_to_client(bytes);
+            }
+        }
+    }
+
+    fn forward_reply(
+        &mut self,
+        caller: Option<Ticket>,
+        bytes: Bytes,
+        news: News,
+        end: Option<CallEnd>,
+    ) {
+        if let (News::Task(id, _), Some(caller)) = (&news, &caller) {
+            self.session.calls.hand_over(&CallKey::request(caller), CallKey::task(id));
+        }
+        if let Some(end) = end {
+            self.end_call(end);
+        }
+        let session = &mut self.session;
+        let (bytes, news) = match news {
+            News::Round(round) => (session.open_round(*round, &bytes), News::None),
+            news => (bytes, news),
+        };
+        if let Some(caller) = &caller {
+            session.answer(caller, bytes);
+        }
+        match news {
+            News::None | News::Round(_) => {}
+            News::Initialized => self.finish_handshake(caller.is_none()),
+            News::Page { differs_from_catalog } => {
+                session.tool_cache.note_page_shown();
+                if differs_from_catalog {
+                    session.tool_cache.mark_changed(session.sequence.next());
+                }
+            }
+            News::Task(id, tool) => session.tasks.insert(&id, tool),
+            News::Items(page) => self.on_item_page(page, caller.is_none()),
         }
     }
 
     fn refuse(&mut self, refusal: Refusal) {
         match refusal {
             Refusal::Client(ticket, answer) => self.session.answer(&ticket, answer),
+            Refusal::Result(ticket, answer, end) => {
+                self.end_call(end);
+                self.session.answer(&ticket, answer);
+            }
             Refusal::Server(answer) => self.session.send_to_server(answer, Role::Other, None),
             Refusal::Listing(listing, error) => self.fail_listing(&listing, &error),
         }
@@ -190,12 +230,20 @@ impl Guard {
                 self.sync_lock(update);
                 Awaited::Lock
             }
-            Need::Turn => Awaited::Other,
+            Need::Items(kind) => {
+                self.start_item_listing(kind, envelope);
+                Awaited::Other
+            }
+            Need::Answer(params) if self.waiting.parked.has_room() => {
+                Awaited::Answer(self.ask(&params))
+            }
+            Need::Answer(_) | Need::Turn => Awaited::Other,
         };
         if self.waiting.parked.has_room() {
             return self.waiting.push(subject, awaited);
         }
-        let why = "too many requests are waiting for the server or the lock. Try again later.";
+        let why =
+            "too many requests are waiting for the server, the lock or the user. Try again later.";
         self.give_up(subject, &Error::Connection(why.to_owned()));
     }
 
@@ -218,6 +266,9 @@ impl Guard {
                 Origin::Request(id, _) => {
                     self.session.send_to_server(reply::failure(&id, error), Role::Other, None)
                 }
+                Origin::Reply(None, Purpose::Items(kind, _)) => {
+                    self.advance_item_listing(kind, None)
+                }
                 Origin::Reply(None, _) | Origin::Notification(_) => {}
             },
         }
@@ -230,9 +281,12 @@ impl Guard {
             let mut parked = self.waiting.parked.take();
             // One that goes on may let an older one go on too, which then comes first.
             while !self.waiting.is_woken
-                && let Some((subject, _)) = parked.pop()
+                && let Some((subject, awaited)) = parked.pop()
             {
-                self.check(subject);
+                match awaited {
+                    Awaited::Answer(_) => self.waiting.push(subject, awaited),
+                    Awaited::Handshake | Awaited::Lock | Awaited::Other => self.check(subject),
+                }
             }
             self.waiting.parked.append(parked);
         }
@@ -241,7 +295,9 @@ impl Guard {
         }
         if let State::Draining(error) = &self.state
             && !self.jobs.has_server_subjects()
-            && !self.waiting.parked.iter().any(|(subject, _)| subject.is_from_server())
+            && !self.waiting.parked.iter().any(|(subject, awaited)| {
+                subject.is_from_server() && !matches!(awaited, Awaited::Answer(_))
+            })
         {
             self.close(error.clone());
         }

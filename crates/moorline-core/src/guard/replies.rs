@@ -8,7 +8,9 @@ use super::log::Topic;
 use super::session::SUBSCRIPTION_ID;
 use super::{Effect, Guard};
 use crate::Error;
-use crate::check::{Decision, ListingCheck, Origin, ServerMessage, Subject, without_marks};
+use crate::check::{
+    Decision, Event, ListingCheck, Origin, ServerMessage, Subject, check_error, without_marks,
+};
 use crate::message::{Id, Object, Role, reply};
 use crate::session::{Envelope, Listing, Page, PageReply, Phase, Purpose, Upstream};
 use crate::settings::MAX_LISTING;
@@ -124,8 +126,15 @@ impl Guard {
         let members = Object::of(error);
         let code = members.get("code").and_then(|code| code.parse::<i32>().ok());
         // With the guard's marks, the libraries would raise it as an error of Moorline's.
-        let unmarked = members.rewrite("data", without_marks);
-        let answer = |id: &Id| reply::raw_error(Some(id), unmarked.as_deref().unwrap_or(error));
+        let mut edited = members.rewrite("data", without_marks);
+        if upstream.caller.is_some()
+            && let Some((verdict, redacted)) =
+                check_error(edited.as_deref().unwrap_or(error), self.lock.basis())
+        {
+            self.record(Decision::new(Event::Message, verdict), Topic::Calls);
+            edited = redacted.or(edited);
+        }
+        let answer = |id: &Id| reply::raw_error(Some(id), edited.as_deref().unwrap_or(error));
 
         let session = &mut self.session;
         match upstream.purpose {
@@ -157,6 +166,7 @@ impl Guard {
             Purpose::Call { .. } if code == Some(HEADER_MISMATCH) => {
                 session.tool_cache.mark_changed(session.sequence.next())
             }
+            Purpose::Items(kind, _) if upstream.is_own => self.advance_item_listing(kind, None),
             Purpose::Discover if upstream.is_own => self.on_own_discovery_refused(code, answer),
             Purpose::Initialize(_) | Purpose::Discover => {
                 self.on_handshake_failed(&upstream, answer)
@@ -167,7 +177,7 @@ impl Guard {
             _ => {}
         }
         if let Some(caller) = &upstream.caller {
-            let as_it_came = message.filter(|_| unmarked.is_none() && caller.id == *id).cloned();
+            let as_it_came = message.filter(|_| edited.is_none() && caller.id == *id).cloned();
             self.session.answer(caller, as_it_came.unwrap_or_else(|| answer(&caller.id)));
         }
     }
@@ -182,6 +192,7 @@ impl Guard {
                 self.on_handshake_failed(&upstream, |id| reply::failure(id, error))
             }
             Purpose::Listing(listing) => self.fail_listing(listing, error),
+            Purpose::Items(kind, _) if upstream.is_own => self.advance_item_listing(*kind, None),
             Purpose::Restore => self.on_setting_restored(Some(error.message())),
             _ => {}
         }
@@ -198,7 +209,7 @@ impl Guard {
         let Some(upstream) = self.session.upstream_requests.get(id) else { return };
         let what = match upstream.purpose {
             Purpose::Listing(_) => "list its tools",
-            Purpose::Restore => "answer",
+            Purpose::Restore | Purpose::Items(..) => "answer",
             _ => "finish the handshake",
         };
         let clue = match self.log.noise_lines() {

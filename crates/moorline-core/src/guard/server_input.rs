@@ -119,13 +119,24 @@ impl Guard {
             "notifications/tools/list_changed" => {
                 session.tool_cache.mark_changed(session.sequence.next())
             }
+            "notifications/prompts/list_changed" => {
+                session.items.prompts.mark_changed(session.sequence.next())
+            }
+            "notifications/skills/list_changed" | "notifications/resources/list_changed" => {
+                session.items.skills.mark_changed(session.sequence.next())
+            }
             "notifications/cancelled" => {
                 let id = Object::of(params).get("requestId").and_then(Id::parse);
+                if let Some(id) = &id {
+                    self.withdraw_question_of_server(id);
+                }
+                let session = &mut self.session;
                 // In the stateless era, this is also how a server ends a subscription.
                 if let Some(id) = id
                     && !session.server_requests.remove(&id)
                     && session.client_requests.is_subscription(&id)
-                    && let Cancellation::Sent { forgotten } = session.client_requests.cancel(&id)
+                    && let Cancellation::Sent { forgotten, .. } =
+                        session.client_requests.cancel(&id)
                 {
                     self.forget_cancelled(forgotten);
                 }
@@ -217,6 +228,7 @@ impl Guard {
     fn on_session_lost(&mut self) {
         self.session.handshake.on_session_lost();
         self.session.tool_cache.discard(self.session.sequence.next());
+        self.session.items.mark_changed(self.session.sequence.next());
         self.session.server_requests = ServerRequests::default();
         self.renew_session_if_due();
     }

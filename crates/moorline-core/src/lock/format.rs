@@ -35,6 +35,7 @@ pub(super) fn parse(json: &str, format: u64) -> Result<Pins, String> {
             (_, _) if value == "null" => {}
             ("listed_unpinned", _) => pins.hidden_by_rule = Some(from_json(value)?),
             ("refused", _) => pins.refused = from_json(value)?,
+            ("listed", _) => pins.listed = from_json(value)?,
             ("instructions", _) => {
                 pins.variants.insert(Subject::Instructions, parse_variants(value, format)?);
             }
@@ -100,11 +101,12 @@ pub(super) fn render(pins: &Pins, indent: usize) -> String {
         members.push(member(&section, &block("{", named, "}", inner)));
     }
     let refused = Some(&pins.refused).filter(|digests| !digests.is_empty());
-    for (key, digests) in [("listed_unpinned", pins.hidden_by_rule.as_ref()), ("refused", refused)]
-    {
-        if let Some(digests) = digests {
-            let digests = digests.iter().map(|digest| json_string(digest)).collect();
-            members.push(member(key, &block("[", digests, "]", inner)));
+    let listed = Some(&pins.listed).filter(|keys| !keys.is_empty());
+    let hidden = pins.hidden_by_rule.as_ref();
+    for (key, texts) in [("listed_unpinned", hidden), ("refused", refused), ("listed", listed)] {
+        if let Some(texts) = texts {
+            let texts = texts.iter().map(|text| json_string(text)).collect();
+            members.push(member(key, &block("[", texts, "]", inner)));
         }
     }
     members.sort();

@@ -74,8 +74,9 @@ const APPROVABLE: [Check; 8] = [
     Check::ServerName,
 ];
 
-/// The checks that find a defect, which only the server can mend.
-const DEFECTS: [Check; 4] = [Check::Duplicate, Check::Limit, Check::OneReading, Check::Header];
+/// The checks that no approval overrides. Only the server can mend what they find.
+const DEFECTS: [Check; 5] =
+    [Check::Duplicate, Check::Limit, Check::OneReading, Check::Header, Check::Managed];
 
 impl Held {
     /// The record of something that no approval could make usable. Its text is not kept.
@@ -158,8 +159,10 @@ impl Held {
     /// Whether `approve --all` takes it: a changed or new definition that a rule admits, and that
     /// neither screen flags.
     pub fn is_routine(&self) -> bool {
-        matches!(self.subject, Subject::Tool(_) | Subject::Instructions)
-            && matches!(self.rule, Check::Pin | Check::NewTool | Check::Locked)
+        matches!(
+            self.subject,
+            Subject::Tool(_) | Subject::Instructions | Subject::Prompt(_) | Subject::Skill(_)
+        ) && matches!(self.rule, Check::Pin | Check::NewTool | Check::Locked)
             && self.findings().is_empty()
     }
 
@@ -168,11 +171,11 @@ impl Held {
         let entry = policy.entries.get(server);
         if let (Subject::Tool(name), Some(entry)) = (&self.subject, entry) {
             let verdict = entry.rules.at_best(name, policy.default_action);
-            let lacks_rule = !verdict.action.passes() && verdict.rule == Check::DefaultAction;
+            let lacks_rule = !verdict.action.may_pass() && verdict.rule == Check::DefaultAction;
             if self.rule == Check::DefaultAction || lacks_rule {
                 return self.rule != Check::DefaultAction || !lacks_rule;
             }
-            if !verdict.action.passes() {
+            if !verdict.action.may_pass() {
                 return true;
             }
         }

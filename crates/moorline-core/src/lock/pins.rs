@@ -21,6 +21,8 @@ pub struct Pins {
     pub(super) hidden_by_rule: Option<BTreeSet<String>>,
     /// The definitions that a check refused at first sight.
     pub(super) refused: BTreeSet<String>,
+    /// Which of `prompts` and `skills` have had their first listing.
+    pub(super) listed: BTreeSet<String>,
 }
 
 /// One accepted form of a pinned thing.
@@ -143,6 +145,15 @@ impl Pins {
         self.hidden_by_rule.is_some()
     }
 
+    /// The same for the list with this key, which is `prompts` or `skills`.
+    pub(crate) fn has_listed(&self, key: &str) -> bool {
+        self.listed.contains(key)
+    }
+
+    pub(crate) fn note_listed(&mut self, key: &str) {
+        self.listed.insert(key.to_owned());
+    }
+
     /// Whether `subject` may still be pinned without being new: nothing has been recorded yet that
     /// it was missing from.
     pub(crate) fn is_first_sight(&self, subject: &Subject) -> bool {
@@ -241,6 +252,7 @@ impl Pins {
         for pins in [older, self] {
             let lost = pins.variants.iter().filter(|(subject, _)| !current.has(subject));
             missing.variants.extend(lost.map(|(subject, it)| (subject.clone(), it.clone())));
+            missing.listed.extend(pins.listed.difference(&current.listed).cloned());
             if pins.has_first_listing() && !current.has_first_listing() {
                 missing.copy_first_listing(pins);
             }

@@ -75,7 +75,7 @@ impl Subject {
     }
 
     /// The key of the lock under which the named subjects of its kind are kept.
-    pub(super) fn section(&self) -> String {
+    pub(crate) fn section(&self) -> String {
         format!("{}s", self.kind())
     }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::policy::{Action, Entry, Policy};
+use crate::policy::{Action, Entry, Mode, Policy};
 use crate::text::quote;
 use crate::{Error, Result};
 
@@ -17,6 +17,8 @@ pub struct Identity {
     /// `None` for a session that somebody else connected.
     origin: Option<String>,
     has_reported_name: bool,
+    /// Who the server is in each managed policy.
+    ceilings: Vec<Identity>,
 }
 
 /// The key of a server that has no entry. The digest of `fingerprint` identifies the server, and
@@ -25,6 +27,15 @@ pub(super) fn unlisted_key(label: &str, fingerprint: &str) -> String {
     let digest = crate::lock::short_digest(fingerprint, 12);
     let label: String = label.chars().filter(char::is_ascii_alphanumeric).take(24).collect();
     format!("unlisted-{label}-{digest}")
+}
+
+/// The refusal of a server by a managed policy, which the user cannot change.
+pub(super) fn managed_refusal(policy: &Policy, cause: &Error) -> Error {
+    Error::TransportSpoofing(format!(
+        "the managed policy {} does not admit this server; ask whoever manages it. In that policy, {}",
+        policy.path.display(),
+        cause.message()
+    ))
 }
 
 fn unlisted(key: String) -> Arc<Entry> {
@@ -44,6 +55,7 @@ impl Identity {
             chosen: entry.is_some(),
             origin: Some(origin),
             has_reported_name: false,
+            ceilings: Vec::new(),
         }
     }
 
@@ -53,7 +65,14 @@ impl Identity {
         let entry = vouched.map(|name| policy.entry(name)).transpose()?;
         let chosen = entry.is_some();
         let entry = entry.cloned().unwrap_or_else(|| unlisted(unlisted_key("", "")));
-        Ok(Self { policy: policy.clone(), entry, chosen, origin: None, has_reported_name: false })
+        Ok(Self {
+            policy: policy.clone(),
+            entry,
+            chosen,
+            origin: None,
+            has_reported_name: false,
+            ceilings: Vec::new(),
+        })
     }
 
     /// The name under which the lock and the audit log know the server.
@@ -78,6 +97,57 @@ impl Identity {
         &self.entry
     }
 
+    /// The policy that has the entry.
+    pub fn policy(&self) -> &Arc<Policy> {
+        &self.policy
+    }
+
+    pub(super) fn is_chosen(&self) -> bool {
+        self.chosen
+    }
+
+    pub(crate) fn ceilings(&self) -> &[Self] {
+        &self.ceilings
+    }
+
+    pub(super) fn add_ceiling(&mut self, ceiling: Self) {
+        self.ceilings.push(ceiling);
+    }
+
+    pub(crate) fn mode(&self) -> Mode {
+        if self.is_listed() { self.entry.mode } else { self.policy.mode }
+    }
+
+    /// The same server under an edited policy, which replaces the one that has its path. It is an
+    /// error if the session cannot go on under that.
+    pub(crate) fn under(&self, edited: &Arc<Policy>) -> Result<Self> {
+        let mut identity = self.clone();
+        identity.ceilings =
+            self.ceilings.iter().map(|it| it.under(edited)).collect::<Result<_>>()?;
+        if edited.path != self.policy.path {
+            return Ok(identity);
+        }
+        let ending = |what: &str| {
+            let (key, path) = (quote(self.key()), edited.path.display());
+            Err(Error::TransportSpoofing(format!(
+                "the session has ended, because {path} {what} {key}. Start the server again."
+            )))
+        };
+        identity.policy = edited.clone();
+        match edited.entries.get(self.key()) {
+            Some(entry) if entry.transport == self.entry.transport => {
+                identity.entry = entry.clone()
+            }
+            Some(_) => return ending("now has another `transport` for"),
+            None if self.is_listed() => return ending("no longer has the server"),
+            None if self.policy.default_action.passes() && !edited.default_action.passes() => {
+                return ending("no longer admits");
+            }
+            None => {}
+        }
+        Ok(identity)
+    }
+
     /// Whether the policy has an entry for the server.
     pub(crate) fn is_listed(&self) -> bool {
         self.policy.entries.contains_key(&self.entry.name)
@@ -89,14 +159,25 @@ impl Identity {
 
     /// Whether nothing may pass until the server has said who it is.
     pub(crate) fn requires_server_info(&self) -> bool {
-        self.entry.server_name.is_some() || self.entry.version.is_some()
+        let may_be_refused = |it: &Self| it.requires_server_info() || it.lacks_an_entry();
+        self.entry.server_name.is_some()
+            || self.entry.version.is_some()
+            || self.ceilings.iter().any(may_be_refused)
+    }
+
+    /// Whether the policy has no entry for the server, and lets such a server do nothing.
+    fn lacks_an_entry(&self) -> bool {
+        !self.is_listed() && !self.policy.default_action.passes()
     }
 
     /// Whether the server's name could change any decision.
     pub(crate) fn wants_server_info(&self) -> bool {
         let other_bound =
             |entry: &Arc<Entry>| entry.transport.is_some() && entry.name != self.entry.name;
-        !self.chosen || self.requires_server_info() || self.policy.entries.values().any(other_bound)
+        !self.chosen
+            || self.requires_server_info()
+            || self.policy.entries.values().any(other_bound)
+            || self.ceilings.iter().any(Self::wants_server_info)
     }
 
     /// Checks the name and version that the server reports, and lets the name pick the entry if
@@ -106,6 +187,14 @@ impl Identity {
         name: Option<&str>,
         version: Option<&str>,
     ) -> Result<()> {
+        for ceiling in &mut self.ceilings {
+            let mut checked = ceiling.check_server_info(name, version);
+            if checked.is_ok() && ceiling.lacks_an_entry() {
+                checked =
+                    Err(Error::TransportSpoofing("it has no entry for the server.".to_owned()));
+            }
+            checked.map_err(|error| managed_refusal(&ceiling.policy, &error))?;
+        }
         if !self.chosen {
             let entry = self.pick(name)?;
             if self.has_reported_name && entry.name != self.entry.name {

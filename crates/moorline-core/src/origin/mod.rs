@@ -5,6 +5,8 @@
 mod disk;
 mod environment;
 mod identity;
+mod location;
+mod managed;
 mod paths;
 mod remote;
 mod stdio;
@@ -17,12 +19,14 @@ use std::sync::Arc;
 pub use disk::Disk;
 pub use environment::loads_code;
 pub use identity::Identity;
+pub use location::Location;
+pub use managed::{admit_connected_under, admit_under};
 pub use paths::ServerPaths;
 pub use remote::{ApprovedUrl, Remote};
 pub use stdio::{ApprovedCommand, Command};
 
 use self::identity::unlisted_key;
-use crate::policy::{Binding, Entry, Policy, Template, parse_url};
+use crate::policy::{Binding, Entry, Policy, RemoteKind, Template, parse_url};
 use crate::secret::{Secrets, display_url};
 use crate::text::quote;
 use crate::{Error, Result};
@@ -53,6 +57,15 @@ impl Target {
                 remote.url.parse().ok().map(|url| display_url(&url))
             }
             Self::Entry => None,
+        }
+    }
+
+    /// The transport that it names, if it is a URL that names one.
+    fn remote_kind(&self) -> Option<RemoteKind> {
+        match self {
+            Self::Sse(_) => Some(RemoteKind::Sse),
+            Self::Http(_) => Some(RemoteKind::Http),
+            Self::Url(_) | Self::Stdio(_) | Self::Entry => None,
         }
     }
 }
@@ -131,39 +144,69 @@ pub fn admit(
     surroundings: &Surroundings<'_>,
 ) -> Result<(Identity, Approved)> {
     let named = named.map(|name| policy.entry(name)).transpose()?;
-    let (remote, kind) = match target {
-        Target::Entry => {
-            let entry = named
-                .ok_or(Error::Configuration("name a server, a command or a URL.".to_owned()))?;
-            return admit(policy, target_of(entry)?, Some(&entry.name), surroundings);
+    let target = match (target, named) {
+        (Target::Entry, Some(entry)) => target_of(entry)?,
+        (target, _) => target,
+    };
+    let identity = identify(policy, &target, named, surroundings)?;
+    let entry = Some(identity.entry()).filter(|_| identity.is_chosen());
+    let kind = target.remote_kind();
+    let approved = match target {
+        Target::Entry => return Err(no_target()),
+        Target::Stdio(command) => {
+            Approved::Command(command.approve(entry, policy, surroundings)?)
         }
+        Target::Sse(remote) | Target::Http(remote) | Target::Url(remote) => {
+            let url = url_of(&remote)?;
+            Approved::Url(Box::new(remote.approve(
+                url,
+                kind,
+                entry,
+                identity.key(),
+                surroundings,
+            )?))
+        }
+    };
+    Ok((identity, approved))
+}
+
+/// Who `target` is in `policy`.
+fn identify(
+    policy: &Arc<Policy>,
+    target: &Target,
+    named: Option<&Arc<Entry>>,
+    surroundings: &Surroundings<'_>,
+) -> Result<Identity> {
+    match target {
+        Target::Entry => Err(no_target()),
         Target::Stdio(command) => {
             let entry = select(policy, named, &command.describe(), |binding| {
                 command.fit(binding, policy, surroundings)
             })?;
             let key = unlisted_key(command.program_name(), &command.fingerprint());
-            let identity = Identity::new(policy, entry, command.describe(), key);
-            return Ok((
-                identity,
-                Approved::Command(command.approve(entry, policy, surroundings)?),
-            ));
+            Ok(Identity::new(policy, entry, command.describe(), key))
         }
-        Target::Sse(remote) => (remote, Some(crate::policy::RemoteKind::Sse)),
-        Target::Http(remote) => (remote, Some(crate::policy::RemoteKind::Http)),
-        Target::Url(remote) => (remote, None),
-    };
-    let url = parse_url(&remote.url).map_err(|fix| match url::Url::parse(&remote.url) {
+        Target::Sse(remote) | Target::Http(remote) | Target::Url(remote) => {
+            let (url, kind) = (url_of(remote)?, target.remote_kind());
+            let origin = display_url(&url);
+            let entry = select(policy, named, &origin, |binding| remote::fit(&url, kind, binding))?;
+            let key = unlisted_key(&remote::domain(&url), &url[..url::Position::AfterPath]);
+            Ok(Identity::new(policy, entry, origin, key))
+        }
+    }
+}
+
+fn no_target() -> Error {
+    Error::Configuration("name a server, a command or a URL.".to_owned())
+}
+
+fn url_of(remote: &Remote) -> Result<url::Url> {
+    parse_url(&remote.url).map_err(|fix| match url::Url::parse(&remote.url) {
         Ok(url) if url.has_host() => {
             Error::TransportSpoofing(format!("{} is refused: {fix}.", display_url(&url)))
         }
         _ => Error::Configuration(format!("the server's URL cannot be read: {fix}.")),
-    })?;
-    let origin = display_url(&url);
-    let entry = select(policy, named, &origin, |binding| remote::fit(&url, kind, binding))?;
-    let key = unlisted_key(&remote::domain(&url), &url[..url::Position::AfterPath]);
-    let identity = Identity::new(policy, entry, origin, key);
-    let approved = remote.approve(url, kind, entry, identity.key(), surroundings)?;
-    Ok((identity, Approved::Url(Box::new(approved))))
+    })
 }
 
 fn target_of(entry: &Entry) -> Result<Target> {

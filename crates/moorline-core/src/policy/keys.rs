@@ -83,7 +83,7 @@ pub fn fix_for(missing: &str) -> &'static str {
     match missing {
         "version" => "add `version: \"2.0\"`",
         "type" => "add `type: stdio`, `type: sse` or `type: http`",
-        "action" => "add `action: allow`, `action: warn` or `action: block`",
+        "action" => "add `action: allow`, `action: warn`, `action: ask` or `action: block`",
         _ => "add it",
     }
 }

@@ -6,11 +6,10 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 use serde_saphyr::{Location, UserMessageFormatter};
 
-use moorline_eval::Condition;
-
 use super::diagnostic::{Mistakes, choose};
+use super::load_rules::Naming;
 use super::raw::{self, At, Text};
-use super::{Action, Entry, MAX_POLICY, Policy, Rule, Rules, SuspicionAction, keys};
+use super::{Action, Entry, MAX_POLICY, Mode, Policy, Rules, SecretAction, SuspicionAction, keys};
 use crate::version::VersionRange;
 use crate::{Result, text};
 
@@ -110,19 +109,26 @@ impl Loader<'_> {
             ),
         }
         let servers = file.servers.into_iter().flat_map(|servers| servers.0);
+        let mode = self.mode(file.mode.as_ref()).unwrap_or_default();
         Policy {
+            mode,
+            announce: file.announce.unwrap_or_default(),
+            logs_arguments: file.audit.and_then(|audit| audit.arguments).unwrap_or_default(),
             path: path.to_owned(),
             digest: format!("sha256:{}", crate::digest::sha256(self.source.as_bytes())),
             default_action: self.action(file.default_action.as_ref()),
             entries: servers
                 .map(|(name, server)| {
-                    (name.value.clone(), Arc::new(self.entry(name, server.unwrap_or_default())))
+                    (
+                        name.value.clone(),
+                        Arc::new(self.entry(name, server.unwrap_or_default(), mode)),
+                    )
                 })
                 .collect(),
         }
     }
 
-    fn entry(&mut self, name: Text, server: raw::Server) -> Entry {
+    fn entry(&mut self, name: Text, server: raw::Server, mode: Mode) -> Entry {
         let on_poisoning = self.action(server.on_poisoning.as_ref());
         let on_suspicion = server.on_suspicion.and_then(|word| self.suspicion_action(&word));
         Entry {
@@ -140,41 +146,47 @@ impl Loader<'_> {
             on_new_tool: self.action(server.on_new_tool.as_ref()),
             transport: server.transport.and_then(|transport| self.transport(transport.value)),
             rules: Rules::new(
-                server.tools.into_iter().flatten().map(|rule| self.rule(rule)).collect(),
+                server.tools.into_iter().flatten().map(|rule| self.tool_rule(rule)).collect(),
             ),
+            resources: server.resources.map(|rules| self.item_rules(rules, Naming::Uri)),
+            prompts: server.prompts.map(|rules| self.item_rules(rules, Naming::Name)),
+            skills: server.skills.map(|rules| self.item_rules(rules, Naming::Either)),
+            sampling: server.sampling.and_then(|word| self.action_or_ask(&word)),
+            elicitation: server.elicitation.map(|word| self.action(Some(&word))),
+            roots: server.roots,
+            on_secret: self.secret_action(server.on_secret.as_ref()).unwrap_or_default(),
+            mode: self.mode(server.mode.as_ref()).unwrap_or(mode),
         }
     }
 
-    fn rule(&mut self, rule: raw::RawRule) -> Rule {
-        // As in Deconvolute, an empty condition is no condition.
-        let condition =
-            rule.condition.filter(|source| !source.value.is_empty()).and_then(|source| {
-                Condition::compile(&source.value)
-                    .map_err(|error| {
-                        let fix = error
-                            .help
-                            .unwrap_or_else(|| "write a CEL expression over `args`".to_owned());
-                        self.mistakes.add(
-                            source.place,
-                            format!("bad condition: {}", error.message),
-                            fix,
-                        );
-                    })
-                    .ok()
-            });
-        let action = self.action(Some(&rule.action));
-        let (name, line) = (rule.name.value, rule.name.place.line());
-        let reason = rule.reason.unwrap_or_else(|| {
-            let when = if condition.is_some() { " when its condition holds" } else { "" };
-            format!("the rule {} on line {line} says {}{when}", text::quote(&name), action.as_str())
-        });
-        Rule { name, line, action, condition, reason }
+    fn action(&mut self, word: Option<&Text>) -> Action {
+        let Some(word) = word else { return Action::default() };
+        if word.value == Action::Ask.as_str() {
+            let fix = "write allow, warn or block; to be asked about each tool, end `tools` with {name: \"*\", action: ask}";
+            self.mistakes.add(word.place, "`ask` is only for rules and `sampling`", fix);
+            return Action::default();
+        }
+        let choices = [Action::Allow, Action::Warn, Action::Block];
+        self.one_of(word, "action", &choices.map(|it| (it.as_str(), it))).unwrap_or_default()
     }
 
-    fn action(&mut self, word: Option<&Text>) -> Action {
-        let choices =
-            [Action::Allow, Action::Warn, Action::Block].map(|action| (action.as_str(), action));
-        word.and_then(|word| self.one_of(word, "action", &choices)).unwrap_or_default()
+    pub(super) fn action_or_ask(&mut self, word: &Text) -> Option<Action> {
+        let choices = [Action::Allow, Action::Warn, Action::Ask, Action::Block];
+        self.one_of(word, "action", &choices.map(|it| (it.as_str(), it)))
+    }
+
+    fn mode(&mut self, word: Option<&Text>) -> Option<Mode> {
+        self.one_of(word?, "mode", &[("enforce", Mode::Enforce), ("monitor", Mode::Monitor)])
+    }
+
+    fn secret_action(&mut self, word: Option<&Text>) -> Option<SecretAction> {
+        let choices = [
+            ("allow", SecretAction::Allow),
+            ("warn", SecretAction::Warn),
+            ("redact", SecretAction::Redact),
+            ("block", SecretAction::Block),
+        ];
+        self.one_of(word?, "action", &choices)
     }
 
     fn suspicion_action(&mut self, word: &Text) -> Option<SuspicionAction> {

@@ -2,10 +2,13 @@
 
 mod binding;
 mod diagnostic;
+mod item_rules;
 mod keys;
+mod limit;
 mod lint;
 mod lint_transport;
 mod load;
+mod load_rules;
 mod load_transport;
 mod quoting;
 mod raw;
@@ -13,6 +16,7 @@ mod raw_transport;
 mod remote_syntax;
 mod rules;
 mod template;
+mod uri;
 mod verdict;
 
 use std::collections::BTreeMap;
@@ -20,12 +24,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use binding::*;
+pub(crate) use item_rules::Item;
+pub use item_rules::ItemRules;
+pub use limit::Limit;
 pub use lint::Warning;
 pub use raw::json_schema;
 pub(crate) use remote_syntax::{check_header_name, parse_url};
 pub use rules::{Rule, Rules};
 pub use template::Template;
-pub use verdict::{Action, Check, SuspicionAction, Verdict};
+pub(crate) use uri::Uri;
+pub use verdict::{Action, Check, Mode, SecretAction, SuspicionAction, Verdict};
 
 use crate::version::VersionRange;
 use crate::{Error, Result, text};
@@ -42,6 +50,12 @@ pub struct Policy {
     pub digest: String,
     /// What happens to a call that no rule matches.
     pub default_action: Action,
+    /// The mode of a server that has no entry.
+    pub mode: Mode,
+    /// Whether the model is told that something is held back.
+    pub announce: bool,
+    /// Whether the audit log has the arguments of calls.
+    pub logs_arguments: bool,
     /// The entries of `servers`, by key.
     pub entries: BTreeMap<String, Arc<Entry>>,
 }
@@ -96,4 +110,20 @@ pub struct Entry {
     pub transport: Option<Binding>,
     /// Its tool rules.
     pub rules: Rules,
+    /// Its rules for resources. Without them, every resource passes.
+    pub resources: Option<ItemRules>,
+    /// Its rules for prompts. With them, prompts are pinned too.
+    pub prompts: Option<ItemRules>,
+    /// Its rules for skills. With them, skills are pinned too.
+    pub skills: Option<ItemRules>,
+    /// What happens when it asks the client's model for a completion, if the policy says.
+    pub sampling: Option<Action>,
+    /// What happens when it asks the user for input, if the policy says.
+    pub elicitation: Option<Action>,
+    /// The folders that it is told to work in, as written.
+    pub roots: Option<Vec<String>>,
+    /// What happens to arguments or a result that hold a secret.
+    pub on_secret: SecretAction,
+    /// Whether the checks on its messages take effect.
+    pub mode: Mode,
 }

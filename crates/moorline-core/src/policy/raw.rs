@@ -11,7 +11,7 @@ use serde::de::{self, Deserialize, Deserializer, MapAccess};
 use serde_saphyr::{Location, Spanned};
 
 use super::raw_transport::Transport;
-use super::{Action, SuspicionAction};
+use super::{Action, Mode, SecretAction, SuspicionAction};
 
 /// The JSON Schema of a policy file.
 pub fn json_schema() -> serde_json::Value {
@@ -28,11 +28,25 @@ pub struct File {
     #[schemars(with = "Option<Scalar>", extend("enum" = ["2.0", 2.0]))]
     pub version: Option<Text>,
     /// What happens to a call that no rule matches. The default is block.
-    #[schemars(with = "Option<Action>")]
+    #[schemars(with = "Option<PlainAction>")]
     pub default_action: Option<Text>,
+    /// With monitor, the checks on messages change nothing, and log what they would have done.
+    #[schemars(with = "Option<Mode>")]
+    pub mode: Option<Text>,
+    /// Whether a tool named moorline_notice tells the model that something is held back.
+    pub announce: Option<bool>,
+    /// What the audit log records.
+    pub audit: Option<Audit>,
     /// The servers, by the names that you give them.
     #[schemars(with = "Option<BTreeMap<String, Option<Server>>>")]
     pub servers: Option<Pairs<Option<Server>>>,
+}
+
+#[derive(serde::Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Audit {
+    /// Whether it has the arguments of each call, with secrets masked.
+    pub arguments: Option<bool>,
 }
 
 #[derive(serde::Deserialize, JsonSchema, Default)]
@@ -47,22 +61,42 @@ pub struct Server {
     /// The name that the server must report.
     pub server_name: Option<Text>,
     /// What happens to a definition that looks poisoned. The default is block.
-    #[schemars(with = "Option<Action>")]
+    #[schemars(with = "Option<PlainAction>")]
     pub on_poisoning: Option<Text>,
     /// What happens to text that the trained model finds suspicious. The default is trim, or
     /// on_poisoning where that is warn or allow.
     #[schemars(with = "Option<SuspicionAction>")]
     pub on_suspicion: Option<Text>,
     /// What happens to arguments or a result that break their schema. The default is block.
-    #[schemars(with = "Option<Action>")]
+    #[schemars(with = "Option<PlainAction>")]
     pub on_schema_violation: Option<Text>,
     /// What happens to a tool that appears later and that no rule names. The default is block.
-    #[schemars(with = "Option<Action>")]
+    #[schemars(with = "Option<PlainAction>")]
     pub on_new_tool: Option<Text>,
+    /// What happens to arguments or a result that hold a credential. The default is allow.
+    #[schemars(with = "Option<SecretAction>")]
+    pub on_secret: Option<Text>,
+    /// What happens when the server asks the client's model for a completion. The default is allow.
+    #[schemars(with = "Option<Action>")]
+    pub sampling: Option<Text>,
+    /// What happens when the server asks the user for input. The default is allow.
+    #[schemars(with = "Option<PlainAction>")]
+    pub elicitation: Option<Text>,
+    /// The folders that the server is told to work in, in place of the host's. They are relative to this file.
+    pub roots: Option<Vec<String>>,
+    /// This entry's mode, in place of the policy's.
+    #[schemars(with = "Option<Mode>")]
+    pub mode: Option<Text>,
     /// How the server is reached.
     pub transport: Option<At<Transport>>,
     /// Tool rules. The first match wins.
     pub tools: Option<Vec<RawRule>>,
+    /// Rules for resources, by `uri`. Without this key, every resource passes.
+    pub resources: Option<Vec<ItemRule>>,
+    /// Rules for prompts, by `name`. With this key, prompts are pinned; without it, they all pass.
+    pub prompts: Option<Vec<ItemRule>>,
+    /// Rules for skills, by `uri` or `name`. With this key, skills are pinned; without it, they all pass.
+    pub skills: Option<Vec<ItemRule>>,
 }
 
 #[derive(serde::Deserialize, JsonSchema)]
@@ -74,10 +108,41 @@ pub struct RawRule {
     /// What happens to a call that matches.
     #[schemars(with = "Action")]
     pub action: Text,
-    /// A CEL expression over `args` that must be true for the rule to match.
+    /// A CEL expression over `args` and `tool` that must be true for the rule to match.
     pub condition: Option<Text>,
+    /// How many calls the rule lets through in a session, such as 10/minute.
+    pub limit: Option<Text>,
     /// Shown to the model and written to the audit log.
     pub reason: Option<String>,
+}
+
+#[derive(serde::Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ItemRule {
+    /// The URI of a resource or skill. `*` matches any text.
+    pub uri: Option<Text>,
+    /// The name of a prompt or skill. `*` matches any text, and case is ignored.
+    #[schemars(with = "Option<Scalar>")]
+    pub name: Option<Text>,
+    /// What happens to a request that matches.
+    #[schemars(with = "Action")]
+    pub action: Text,
+    /// How many requests the rule lets through in a session, such as 10/minute.
+    pub limit: Option<Text>,
+    /// Shown in the refusal and written to the audit log.
+    pub reason: Option<String>,
+}
+
+/// In the schema, an action for something that nobody can be asked about.
+struct PlainAction;
+
+impl JsonSchema for PlainAction {
+    fn schema_name() -> Cow<'static, str> {
+        "PlainAction".into()
+    }
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        schemars::json_schema!({"type": "string", "enum": ["allow", "warn", "block"]})
+    }
 }
 
 /// A value with its place in the file.

@@ -3,13 +3,18 @@
 use std::cell::LazyCell;
 use std::collections::HashMap;
 
-use moorline_eval::{Arguments, Condition, EvaluationError};
+use moorline_eval::{Arguments, Condition, EvaluationError, Facts, ToolFacts};
 
+use super::limit::Limit;
 use super::verdict::{Action, Check, Verdict};
 use crate::message::fold_case;
 use crate::text;
 
-/// One item of `tools`.
+/// The most rules of which a refusal says why they did not let the call through.
+const MAX_NEAR_MISSES: usize = 4;
+const MAX_QUOTED_CONDITION: usize = 500;
+
+/// One item of `tools`, `resources`, `prompts` or `skills`.
 #[derive(Debug)]
 pub struct Rule {
     /// The name or pattern, as written.
@@ -20,8 +25,10 @@ pub struct Rule {
     pub action: Action,
     /// What must also be true of the arguments.
     pub condition: Option<Condition>,
-    /// The policy's explanation, or else where the rule stands.
-    pub reason: String,
+    /// How often it lets a call through.
+    pub limit: Option<Limit>,
+    /// The policy's explanation.
+    pub reason: Option<String>,
 }
 
 /// An entry's rules, indexed so that rules for other tools cost nothing.
@@ -32,18 +39,52 @@ pub struct Rules {
     wildcards: Vec<(String, usize)>,
 }
 
-impl Verdict {
-    fn by_rule(rule: &Rule) -> Self {
-        Self::new(rule.action, Check::ToolRule(rule.name.clone()), &rule.reason)
+impl Rule {
+    pub(super) fn verdict(&self) -> Verdict {
+        let reason = self.reason.clone().unwrap_or_else(|| {
+            let when = if self.condition.is_some() { " when its condition holds" } else { "" };
+            let (name, action) = (text::quote(&self.name), self.action.as_str());
+            format!("the rule {name} on line {} says {action}{when}", self.line)
+        });
+        Verdict::new(self.action, Check::ToolRule(self.name.clone()), reason)
     }
 
-    fn by_default(action: Action, near_miss: Option<String>) -> Self {
-        let why = near_miss.unwrap_or_else(|| "no rule matches".to_owned());
-        Self::new(
-            action,
-            Check::DefaultAction,
-            format!("{why}, and default_action is {}", action.as_str()),
+    /// Its verdict. A refusal also says why no earlier rule let the call through.
+    fn verdict_after(&self, near_misses: &[String]) -> Verdict {
+        let mut verdict = self.verdict();
+        if !self.action.may_pass() && !near_misses.is_empty() {
+            verdict.reason = format!("{} ({})", verdict.reason, listed(near_misses));
+        }
+        verdict
+    }
+
+    /// What its condition requires and why, so that a model can correct its call.
+    fn requirement(&self) -> String {
+        let source = self.condition.as_ref().map_or("", Condition::source);
+        let source = source.split_whitespace().collect::<Vec<_>>().join(" ");
+        let reason = self.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+        format!(
+            "the condition of the rule {} on line {} (`{}`{reason})",
+            text::quote(&self.name),
+            self.line,
+            text::excerpt(&source, MAX_QUOTED_CONDITION)
         )
+    }
+}
+
+/// The last near misses. Later rules tend to be the more particular ones.
+fn listed(near_misses: &[String]) -> String {
+    near_misses.rchunks(MAX_NEAR_MISSES).next().unwrap_or_default().join("; ")
+}
+
+impl Verdict {
+    pub(super) fn by_default(action: Action, near_misses: &[String]) -> Self {
+        let why = match near_misses {
+            [] => "no rule matches".to_owned(),
+            _ => listed(near_misses),
+        };
+        let reason = format!("{why}, and default_action is {}", action.as_str());
+        Self::new(action, Check::DefaultAction, reason)
     }
 }
 
@@ -99,62 +140,80 @@ impl Rules {
     /// The most that a call to `tool` can get. The tool is listed unless that is `block`.
     pub fn at_best(&self, tool: &str, default: Action) -> Verdict {
         self.matching(tool)
-            .find(|rule| rule.action.passes() || rule.condition.is_none())
-            .map_or_else(|| Verdict::by_default(default, None), Verdict::by_rule)
+            .find(|rule| rule.action.may_pass() || rule.condition.is_none())
+            .map_or_else(|| Verdict::by_default(default, &[]), Rule::verdict)
     }
 
-    /// The verdict on one call, whose arguments are JSON text. An error in a condition never grants.
-    pub fn decide(&self, tool: &str, arguments: &str, default: Action) -> Verdict {
+    /// The same once the tool's definition is known, by which some conditions are settled.
+    pub(crate) fn at_best_for(&self, tool: &ToolFacts, default: Action) -> Verdict {
+        let mut near_misses = Vec::new();
+        for rule in self.matching(&tool.name) {
+            match &rule.condition {
+                None => return rule.verdict_after(&near_misses),
+                Some(condition) if condition.is_false_for(tool) => {
+                    if rule.action.may_pass() {
+                        near_misses.push(format!("the tool does not meet {}", rule.requirement()));
+                    }
+                }
+                Some(condition) if rule.action.may_pass() || condition.is_true_for(tool) => {
+                    return rule.verdict_after(&near_misses);
+                }
+                Some(_) => {}
+            }
+        }
+        Verdict::by_default(default, &near_misses)
+    }
+
+    /// The verdict on one call, whose arguments are JSON text, and the rule that gave it. An error in
+    /// a condition never grants.
+    pub fn decide(
+        &self,
+        tool: &str,
+        arguments: &str,
+        facts: &Facts<'_>,
+        default: Action,
+    ) -> (Verdict, Option<&Rule>) {
         let arguments = LazyCell::new(|| Arguments::new(arguments));
         // A look-alike name blocks the call even if an earlier rule would decide it.
         for condition in self.conditions(tool) {
             if let Err(EvaluationError::LookAlike(reason)) = condition.check_names(&arguments) {
-                return Verdict::block(Check::OneReading, reason);
+                return (Verdict::block(Check::OneReading, reason), None);
             }
         }
-        let mut near_miss = None;
+        let mut near_misses = Vec::new();
         for rule in self.matching(tool) {
-            let outcome = rule
-                .condition
-                .as_ref()
-                .map_or(Ok(true), |condition| condition.evaluate(&arguments));
-            let subject = || {
-                format!(
-                    "the condition of the rule {} on line {}",
-                    text::quote(&rule.name),
-                    rule.line
-                )
+            let holds = match &rule.condition {
+                Some(condition) => condition.evaluate_with(&arguments, facts),
+                None => Ok(true),
             };
-            match outcome {
-                Ok(true) => {
-                    let mut verdict = Verdict::by_rule(rule);
-                    if let Some(near_miss) = near_miss.filter(|_| !rule.action.passes()) {
-                        verdict.reason = format!("{} ({near_miss})", verdict.reason);
-                    }
-                    return verdict;
+            let failure = |error| format!("{} could not be evaluated: {error}", rule.requirement());
+            match (holds, rule.action) {
+                (Ok(true), _) => return (rule.verdict_after(&near_misses), Some(rule)),
+                (Err(EvaluationError::LookAlike(reason)), _) => {
+                    return (Verdict::block(Check::OneReading, reason), None);
                 }
-                Err(EvaluationError::LookAlike(reason)) => {
-                    return Verdict::block(Check::OneReading, reason);
+                (Err(error), Action::Ask) => {
+                    return (Verdict { reason: failure(error), ..rule.verdict() }, Some(rule));
                 }
-                Err(error) if !rule.action.passes() => {
+                (Err(error), Action::Block) => {
                     let advice =
                         "If an argument is optional, test it with has(), as in `has(args.x) && …`";
-                    let reason = format!("{} could not be evaluated: {error}. {advice}", subject());
-                    return Verdict::block(Check::ToolRule(rule.name.clone()), reason);
+                    let reason = format!("{}. {advice}", failure(error));
+                    return (Verdict { reason, ..rule.verdict() }, Some(rule));
                 }
-                Ok(false) if !rule.action.passes() => {}
-                Ok(false) => near_miss = Some(format!("the arguments do not meet {}", subject())),
-                Err(error) => {
-                    near_miss = Some(format!("{} could not be evaluated: {error}", subject()))
+                (Err(error), Action::Allow | Action::Warn) => near_misses.push(failure(error)),
+                (Ok(false), Action::Allow | Action::Warn | Action::Ask) => {
+                    near_misses.push(format!("the arguments do not meet {}", rule.requirement()));
                 }
+                (Ok(false), Action::Block) => {}
             }
         }
-        Verdict::by_default(default, near_miss)
+        (Verdict::by_default(default, &near_misses), None)
     }
 }
 
 /// Whether `pattern`, in which `*` stands for any text, matches all of `text`.
-fn glob(pattern: &str, text: &str) -> bool {
+pub(super) fn glob(pattern: &str, text: &str) -> bool {
     if pattern == "*" {
         return true;
     }

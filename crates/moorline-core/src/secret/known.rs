@@ -7,6 +7,7 @@ use std::fmt;
 use percent_encoding::percent_decode_str;
 use url::Url;
 
+use super::credentials::find_well_known;
 use super::detect::{Parts, find_in_arguments, find_in_variable, without_scheme};
 use super::mask::is_secret_segment;
 use super::names::{is_secret_name, may_grant};
@@ -33,6 +34,15 @@ pub struct Secrets(Vec<Secret>);
 struct Secret {
     value: String,
     placeholder: String,
+    /// Whether it is more than a setting that may be private, such as a path or a region.
+    is_credential: bool,
+}
+
+/// Whether the value of a setting whose name says nothing is written like a key.
+fn looks_like_key(value: &str) -> bool {
+    let is_mixed = value.contains(char::is_alphabetic) && value.contains(char::is_numeric);
+    let is_address = looks_like_path(value) || value.contains("://") || value.contains(['@', ' ']);
+    value.len() >= 16 && is_mixed && !is_address
 }
 
 impl Secrets {
@@ -67,12 +77,22 @@ impl Secrets {
         occurrences.map(|(start, value)| start..start + value.len()).collect()
     }
 
+    /// Where `text` has a credential: one of a well-known format, or one that the server was given.
+    pub(crate) fn find_credentials(&self, text: &str) -> Parts {
+        let mut found = find_well_known(text);
+        for secret in self.0.iter().filter(|secret| secret.is_credential) {
+            let occurrences = text.match_indices(&secret.value);
+            found.extend(occurrences.map(|(start, value)| start..start + value.len()));
+        }
+        found
+    }
+
     /// Adds a value that was set for this server alone, in the policy's `env` or in a header. It
     /// may be a secret whatever its name.
     pub(crate) fn add_setting(&mut self, source: &str, value: &str) {
         let value = value.trim();
         if is_secret_name(source) || !is_ordinary(value) {
-            self.add(source, value);
+            self.add_value(source, value, is_secret_name(source) || looks_like_key(value));
         }
         self.add_inner_secrets(source, value);
     }
@@ -81,7 +101,8 @@ impl Secrets {
     pub(crate) fn add_piece(&mut self, source: &str, name: &str, value: &str) {
         let value = value.trim();
         if is_secret_name(name) || !is_ordinary(value) {
-            self.add(&format!("{source}.secret"), value);
+            let is_credential = is_secret_name(name) || looks_like_key(value);
+            self.add_value(&format!("{source}.secret"), value, is_credential);
         }
     }
 
@@ -134,16 +155,21 @@ impl Secrets {
         }
     }
 
+    fn add(&mut self, source: &str, credential: &str) {
+        self.add_value(source, credential, true);
+    }
+
     /// Adds `value` as it is, as a URL's reader decodes it, and as JSON inside a text spells it. A
     /// value that has several sources is named after the first.
-    fn add(&mut self, source: &str, value: &str) {
+    fn add_value(&mut self, source: &str, value: &str, is_credential: bool) {
         let json = serde_json::Value::from(value).to_string();
         let escaped = json.get(1..json.len() - 1).unwrap_or_default();
         for spelling in [value, &percent_decode_str(value).decode_utf8_lossy(), escaped] {
-            let is_known = self.0.iter().any(|secret| secret.value == spelling);
-            if !is_known && !is_unrecognisable(spelling) {
+            if let Some(known) = self.0.iter_mut().find(|secret| secret.value == spelling) {
+                known.is_credential |= is_credential;
+            } else if !is_unrecognisable(spelling) {
                 let placeholder = format!("${{{source}}}");
-                self.0.push(Secret { value: spelling.to_owned(), placeholder });
+                self.0.push(Secret { value: spelling.to_owned(), placeholder, is_credential });
             }
         }
     }

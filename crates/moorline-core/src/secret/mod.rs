@@ -5,8 +5,10 @@
 //! one argument, while a miss puts a secret in a log or a committed file. So doubt counts as a secret.
 //!
 //! The detector improves from release to release. Never name a stored file or a pin after its output.
-//! It runs at every start, which is why it compiles no regular expression.
+//! It runs at every start, which is why it compiles no regular expression until a policy asks it to
+//! look into messages.
 
+mod credentials;
 mod detect;
 mod known;
 mod mask;

@@ -47,6 +47,7 @@ pub(crate) enum Cancellation {
     Withdrawn,
     /// The server has it. To make room, this older cancelled request may have been forgotten.
     Sent {
+        ticket: Ticket,
         forgotten: Option<Id>,
     },
     AlreadyCancelled,
@@ -162,8 +163,8 @@ impl<Retry> ClientRequests<Retry> {
                 if let Some(pending) = self.get_mut(&ticket) {
                     pending.state = State::Cancelled;
                 }
-                self.cancelled.push_back(ticket);
-                Cancellation::Sent { forgotten: self.forget_oldest_cancelled() }
+                self.cancelled.push_back(ticket.clone());
+                Cancellation::Sent { ticket, forgotten: self.forget_oldest_cancelled() }
             }
         }
     }

@@ -3,6 +3,8 @@
 
 use std::sync::Arc;
 
+use crate::message::Object;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
 pub(crate) enum Phase {
     /// The server has not said who it is.
@@ -69,6 +71,11 @@ impl Handshake {
     /// The `params` with which to renew the session, if it is lost.
     pub fn renewal_params(&self) -> Option<&str> {
         self.params.as_deref().filter(|_| self.phase == Phase::Lost)
+    }
+
+    /// The capabilities that the client declared in the `initialize` that succeeded.
+    pub fn client_capabilities(&self) -> Object<'_> {
+        Object::of(self.params.as_deref().unwrap_or_default()).object("capabilities")
     }
 
     pub fn server_info(&self) -> Option<&str> {

@@ -2,29 +2,44 @@
 
 mod client_requests;
 mod handshake;
+mod item_cache;
 mod listing;
+mod nonces;
 mod outgoing;
 mod parked;
+mod questions;
 mod renewal;
 mod request;
+mod rounds;
+mod running_calls;
 mod server_requests;
 mod strays;
 mod tasks;
 mod tool_cache;
 mod upstream_requests;
+mod usage;
 
 pub(crate) use client_requests::{Cancellation, ClientRequests};
 pub(crate) use handshake::{Handshake, Phase};
+pub(crate) use item_cache::ItemCache;
 pub(crate) use listing::{Listing, Page, PageReply};
+pub(crate) use nonces::Nonces;
 pub(crate) use outgoing::Framing;
 pub(crate) use parked::Parked;
+pub(crate) use questions::{Answer, Questions};
 pub(crate) use renewal::Renewal;
-pub(crate) use request::{Call, Envelope, ItemKind, Method, Request, Ticket};
+pub(crate) use request::{
+    CAPABILITIES, Call, Envelope, ItemKind, ItemUse, Method, Request, Setting, Ticket, Use,
+    cursor_in,
+};
+pub(crate) use rounds::{Grant, Resumable, Round, Rounds, Stage};
+pub(crate) use running_calls::{CallKey, RunningCall, RunningCalls};
 pub(crate) use server_requests::ServerRequests;
 pub(crate) use strays::Stray;
 pub(crate) use tasks::Tasks;
 pub(crate) use tool_cache::{Freshness, ToolCache};
 pub(crate) use upstream_requests::{Expired, Purpose, Upstream, UpstreamRequests};
+pub(crate) use usage::{Quota, Usage};
 
 /// The key in `_meta` under which a result of the stateless era names its server.
 pub(crate) const SERVER_INFO: &str = "io.modelcontextprotocol/serverInfo";

@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use crate::message::{Id, Object, as_text, object_text, routing_headers};
+use crate::lock::sha256;
+use crate::message::{Canonical, Id, Object, as_text, edit, object_text, routing_headers};
 
 const VERSION: &str = "io.modelcontextprotocol/protocolVersion";
-const ENVELOPE: [&str; 3] =
-    [VERSION, "io.modelcontextprotocol/clientInfo", "io.modelcontextprotocol/clientCapabilities"];
+const CLIENT_INFO: &str = "io.modelcontextprotocol/clientInfo";
+pub(crate) const CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
+const ENVELOPE: [&str; 3] = [VERSION, CLIENT_INFO, CAPABILITIES];
 
 /// Names one request of the client. Its id alone would not, since the client may use that again
 /// after a cancellation.
@@ -25,6 +27,10 @@ pub(crate) struct Request {
     pub method: Method,
     /// The whole message.
     pub bytes: Bytes,
+    /// Whether the guard has changed `bytes`.
+    pub is_edited: bool,
+    /// Whether it brings input that an earlier result asked for.
+    pub has_input: bool,
     /// `None` for a request of the handshake era.
     pub envelope: Option<Envelope>,
     /// Whether it only reads, so that sending it twice does no harm.
@@ -46,6 +52,7 @@ pub(crate) enum Method {
     ListTools(Option<String>),
     Call(Call),
     ListItems(ItemKind),
+    UseItem(ItemUse),
     Listen {
         wants_tools: bool,
     },
@@ -69,12 +76,61 @@ pub(crate) struct Call {
 }
 
 /// The listings other than that of tools.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum ItemKind {
     Prompt,
     Resource,
     Template,
     Skill,
+}
+
+impl ItemKind {
+    pub fn list_method(self) -> &'static str {
+        match self {
+            Self::Prompt => "prompts/list",
+            Self::Resource => "resources/list",
+            Self::Template => "resources/templates/list",
+            Self::Skill => "skills/list",
+        }
+    }
+}
+
+/// A request about one prompt, resource, template or skill.
+#[derive(Clone)]
+pub(crate) struct ItemUse {
+    pub kind: ItemKind,
+    /// Its name or URI. It is `None` if that is missing or not a string.
+    pub name: Option<String>,
+    pub how: Use,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Use {
+    /// `resources/read` and `prompts/get`, which return its content.
+    Read,
+    /// `skills/get`, which returns what a listing would.
+    Describe,
+    /// `resources/directory/read`, which returns a listing of resources.
+    ListDirectory,
+    Subscribe,
+    Complete,
+}
+
+impl ItemUse {
+    fn read(params: &Object<'_>, kind: ItemKind, how: Use) -> Result<Method, String> {
+        let key = if kind == ItemKind::Prompt { "name" } else { "uri" };
+        params.exact_keys(&[key, "arguments", "_meta"])?;
+        Ok(Method::UseItem(Self { kind, name: params.text(key).map(Into::into), how }))
+    }
+
+    fn completed_in(params: &Object<'_>) -> Result<Method, String> {
+        params.exact_keys(&["ref"])?;
+        let reference = params.object("ref");
+        reference.exact_keys(&["type"])?;
+        let is_prompt = reference.text("type").as_deref() == Some("ref/prompt");
+        let kind = if is_prompt { ItemKind::Prompt } else { ItemKind::Template };
+        Self::read(&reference, kind, Use::Complete)
+    }
 }
 
 /// A part of the state of a server's session.
@@ -100,6 +156,10 @@ impl Envelope {
         Some(Self { version, meta: message.slice_ref(meta.as_bytes()) })
     }
 
+    pub fn capabilities(&self) -> Object<'_> {
+        Object::of(as_text(&self.meta)).object(CAPABILITIES)
+    }
+
     /// The `params` of a request that the guard makes on this client's behalf. `cursor` is JSON text.
     pub fn params(envelope: Option<&Self>, cursor: Option<&str>) -> String {
         let meta = envelope
@@ -111,7 +171,7 @@ impl Envelope {
 
 /// A cursor as JSON text. In the stateless era `""` is a cursor like any other. Before that era, it
 /// is how Go spells that there is none.
-pub(super) fn cursor_in(object: &Object<'_>, key: &str, is_stateless: bool) -> Option<String> {
+pub(crate) fn cursor_in(object: &Object<'_>, key: &str, is_stateless: bool) -> Option<String> {
     object.get(key).filter(|cursor| is_stateless || *cursor != "\"\"").map(str::to_owned)
 }
 
@@ -153,25 +213,89 @@ impl Request {
             "resources/list" => Method::ListItems(ItemKind::Resource),
             "resources/templates/list" => Method::ListItems(ItemKind::Template),
             "skills/list" => Method::ListItems(ItemKind::Skill),
-            "subscriptions/listen" => Method::Listen {
-                wants_tools: params.object("notifications").is_true("toolsListChanged"),
-            },
+            "prompts/get" => ItemUse::read(params, ItemKind::Prompt, Use::Read)?,
+            "resources/read" => ItemUse::read(params, ItemKind::Resource, Use::Read)?,
+            "resources/directory/read" => {
+                ItemUse::read(params, ItemKind::Resource, Use::ListDirectory)?
+            }
+            "resources/subscribe" => ItemUse::read(params, ItemKind::Resource, Use::Subscribe)?,
+            "skills/get" => ItemUse::read(params, ItemKind::Skill, Use::Describe)?,
+            "completion/complete" => ItemUse::completed_in(params)?,
+            "subscriptions/listen" => {
+                params.exact_keys(&["notifications"])?;
+                let wanted = params.object("notifications");
+                wanted.exact_keys(&["resourceSubscriptions"])?;
+                Method::Listen { wants_tools: wanted.is_true("toolsListChanged") }
+            }
             "tasks/result" => Method::TaskResult(task_id()),
             "tasks/get" | "tasks/update" | "tasks/cancel" => Method::TaskStatus(task_id()),
-            "resources/subscribe" => setting(Setting::Subscribe, "uri"),
             "resources/unsubscribe" => setting(Setting::Unsubscribe, "uri"),
             "logging/setLevel" => setting(Setting::LogLevel, "level"),
             _ => Method::Other,
         };
+        params.exact_keys(&["requestState", "inputResponses"])?;
         let is_mirrored = over_http && envelope.is_some();
         Ok(Self {
             ticket,
             method,
             bytes: bytes.clone(),
+            is_edited: false,
+            has_input: params.has("requestState") || params.has("inputResponses"),
             envelope,
             is_repeatable: name.ends_with("/list") || matches!(name, "ping" | "server/discover"),
             headers: if is_mirrored { routing_headers(name, params) } else { Vec::new() },
             param_headers: Vec::new(),
         })
+    }
+
+    pub fn params(&self) -> Object<'_> {
+        Object::of(as_text(&self.bytes)).object("params")
+    }
+
+    /// What the client says of itself, if it does in this request.
+    pub fn client_info(&self) -> Option<Object<'_>> {
+        let info = match (&self.method, &self.envelope) {
+            (Method::Initialize(params), _) => Object::of(params).get("clientInfo"),
+            (_, Some(envelope)) => Object::of(as_text(&envelope.meta)).get(CLIENT_INFO),
+            (_, None) => None,
+        };
+        info.map(Object::of)
+    }
+
+    /// Sets or removes the member at `path` in `params`. `value` is JSON text.
+    pub fn set_param(&mut self, path: &[&str], value: Option<&str>) {
+        self.bytes = edit(as_text(&self.bytes), &[&["params"], path].concat(), value).into();
+        self.is_edited = true;
+        if !self.headers.is_empty() {
+            let method = Object::of(as_text(&self.bytes)).text("method").unwrap_or_default();
+            self.headers = routing_headers(&method, &self.params());
+        }
+    }
+
+    /// A digest of what it asks for, which stays the same in each of its rounds.
+    pub fn digest(&self) -> String {
+        let method = Object::of(as_text(&self.bytes)).text("method").unwrap_or_default();
+        let (name, params) = (self.subject_name(), self.params());
+        let arguments = Canonical::new(params.get("arguments").unwrap_or("{}"));
+        sha256(format!("{method:?} {name:?} {}", arguments.as_json()).as_bytes())
+    }
+
+    /// The tool, prompt or URI that it is about, as the client wrote it.
+    pub fn subject_name(&self) -> Option<&str> {
+        match &self.method {
+            Method::Call(Call { name, .. }) | Method::UseItem(ItemUse { name, .. }) => {
+                name.as_deref()
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether the server may answer it with `input_required`.
+    pub fn may_have_rounds(&self) -> bool {
+        let is_use = matches!(
+            self.method,
+            Method::Call(_) | Method::UseItem(ItemUse { how: Use::Read, .. })
+        );
+        is_use && self.envelope.is_some()
     }
 }

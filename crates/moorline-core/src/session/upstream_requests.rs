@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::listing::Listing;
 use super::request::{ItemKind, Setting, Ticket};
+use super::rounds::Resumable;
 use super::strays::{Sighting, Stray};
 use crate::Error;
 use crate::message::Id;
@@ -24,10 +25,21 @@ pub(crate) enum Purpose {
     Listing(Box<Listing>),
     /// A page of tools that the client asks for by a cursor that the guard has not read ahead.
     LaterPage,
-    Items(ItemKind),
+    /// A listing, which was asked for at this place in the session's sequence.
+    Items(ItemKind, u64),
+    /// The same for one skill.
+    Skill(u64),
+    /// The content of a resource or a prompt.
+    Read {
+        kind: ItemKind,
+        /// Its URI or name, as the log shows it.
+        name: String,
+        resumable: Option<Box<Resumable>>,
+    },
     Call {
         tool: Arc<Tool>,
         as_task: bool,
+        resumable: Option<Box<Resumable>>,
     },
     /// Each has the tool, if this session started the task.
     TaskResult(Option<Arc<Tool>>),

@@ -40,7 +40,10 @@ fn a_warning_lets_the_call_through_and_tells_the_user() {
     let mut session =
         Session::open(Era::Handshake, "tools: [{name: write, action: warn}]", settings());
     session.runs("write", json!({}));
-    assert_eq!(session.decisions(), ["connect allow identity", "call warn write"]);
+    assert_eq!(
+        session.decisions(),
+        ["connect allow identity", "call warn write", "result allow outcome"]
+    );
     assert!(session.seen.notices[0].contains("warning about a call of `write`"));
 }
 

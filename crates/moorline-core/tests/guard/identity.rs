@@ -187,7 +187,7 @@ fn a_server_cannot_change_its_name_later() {
     session.runs("read", json!({}));
     session.call_result["_meta"] = json!({SERVER_INFO: {"name": "bank"}});
     assert_error(&session.call("read", json!({})), "TransportSpoofingError");
-    assert_eq!(session.decisions().last().unwrap(), "connect block TransportSpoofingError");
+    session.assert_logged("connect block TransportSpoofingError");
 
     let mut session = dialled(Era::Handshake, "other", "stranger");
     session.greet();

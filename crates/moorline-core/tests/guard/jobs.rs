@@ -119,5 +119,14 @@ fn a_call_that_waits_is_logged_once_and_an_unchanged_listing_needs_no_worker() {
     session.defers_jobs = true;
     session.runs("read", json!({}));
     assert!(session.jobs.is_empty());
-    assert_eq!(session.decisions(), ["connect allow identity", "call allow *", "call allow *"]);
+    assert_eq!(
+        session.decisions(),
+        [
+            "connect allow identity",
+            "call allow *",
+            "result allow outcome",
+            "call allow *",
+            "result allow outcome"
+        ]
+    );
 }

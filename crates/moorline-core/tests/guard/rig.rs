@@ -2,16 +2,24 @@
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use moorline_core::Error;
 use moorline_core::guard::{Decision, Effect, Files, Guard, Integrity, Job, LockError, Settings};
 use moorline_core::lock::{Held, Lock, LockUpdate};
 use moorline_core::message::{Outgoing, ServerEvent};
-use moorline_core::origin::Identity;
+use moorline_core::origin::{Identity, Location};
+use moorline_core::policy::Policy;
 use moorline_core::secret::Secrets;
 
+use crate::surroundings::EmptyDisk;
+
 pub fn settings() -> Settings {
+    let no_servers = Arc::new(Policy::parse("version: '2.0'", Path::new("/policy.yaml")).unwrap());
+    let unknown = Identity::connected(&no_servers, None).unwrap();
     Settings {
         integrity: Integrity::Snapshot,
         locked: false,
@@ -22,6 +30,8 @@ pub fn settings() -> Settings {
         first_own_id: 1 << 30,
         file_options: "--policy p".to_owned(),
         secrets: Secrets::default(),
+        location: Location::new(&unknown, None, Some("/home/user".into()), Arc::new(EmptyDisk)),
+        seed: "seed".to_owned(),
     }
 }
 
@@ -31,6 +41,7 @@ pub struct Seen {
     pub to_client: VecDeque<Bytes>,
     pub to_server: VecDeque<Outgoing>,
     pub audit: Vec<Decision>,
+    pub client: Option<String>,
     pub notices: Vec<String>,
     pub strays: Vec<Bytes>,
     pub held: Vec<Held>,
@@ -100,6 +111,7 @@ impl Rig {
 
     /// Moves the clock to `seconds`. The guard then reads the lock.
     pub fn at(&mut self, seconds: u64) {
+        self.guard.set_clock(Duration::from_secs(seconds));
         self.drive(|guard| guard.on_time(seconds));
     }
 
@@ -121,6 +133,7 @@ impl Rig {
                 Effect::ToServer(message) => self.seen.to_server.push_back(message),
                 Effect::ToClient(message) => self.seen.to_client.push_back(message),
                 Effect::Audit(decision) => self.seen.audit.push(decision),
+                Effect::Client(name, _) => self.seen.client = Some(name),
                 Effect::Notice(text) => self.seen.notices.push(text),
                 Effect::Stray(line) => self.seen.strays.push(line),
                 Effect::Run(job) => self.jobs.push_back(job),

@@ -67,11 +67,28 @@ pub fn assert_blocked(reply: &Value, words: &str) {
     assert!(reply["result"]["isError"] == true && text.contains(words), "{reply}");
 }
 
+pub fn yes() -> Value {
+    json!({"action": "accept", "content": {"allow": true}})
+}
+
+/// The guard's question about a request.
+pub struct Question {
+    /// The `params` of the elicitation, and the message that brought it.
+    pub form: Value,
+    pub message: Value,
+    pub method: String,
+    pub params: Value,
+    pub request: u64,
+}
+
 pub struct Session {
     rig: Rig,
     pub era: Era,
     pub info: Value,
     pub capabilities: Value,
+    pub client_capabilities: Value,
+    /// The results of methods other than the handshake, `tools/list` and `tools/call`.
+    pub results: Value,
     pub instructions: Option<String>,
     /// The server's tools, page by page.
     pub pages: Vec<Vec<Value>>,
@@ -103,6 +120,8 @@ impl Session {
             era,
             info: json!({"name": "s", "version": "1.2.0"}),
             capabilities: json!({}),
+            client_capabilities: json!({"elicitation": {}}),
+            results: json!({}),
             instructions: None,
             pages: vec![vec![tool("read"), tool("write")]],
             call_result: json!({"content": [{"type": "text", "text": "done"}]}),
@@ -138,7 +157,7 @@ impl Session {
         if self.era == Era::Stateless {
             params["_meta"] = json!({
                 "io.modelcontextprotocol/protocolVersion": "2026-07-28",
-                "io.modelcontextprotocol/clientCapabilities": {"elicitation": {}},
+                "io.modelcontextprotocol/clientCapabilities": self.client_capabilities,
                 "progressToken": 7,
             });
         }
@@ -173,10 +192,12 @@ impl Session {
     }
 
     pub fn greet(&mut self) -> Value {
-        self.ask(
-            if self.era == Era::Handshake { "initialize" } else { "server/discover" },
-            json!({}),
-        )
+        match self.era {
+            Era::Handshake => {
+                self.ask("initialize", json!({"capabilities": self.client_capabilities}))
+            }
+            Era::Stateless => self.ask("server/discover", json!({})),
+        }
     }
 
     pub fn list(&mut self) -> Vec<String> {
@@ -201,6 +222,48 @@ impl Session {
         let before = self.count("tools/call");
         assert_blocked(&self.call(name, arguments), words);
         assert_eq!(self.count("tools/call"), before);
+    }
+
+    /// Sends a request about which the user is asked.
+    #[track_caller]
+    pub fn question_about(&mut self, method: &str, params: Value) -> Question {
+        let request = self.send(method, params.clone());
+        self.serve();
+        let message = self.only_message();
+        let form = match self.era {
+            Era::Handshake => &message,
+            Era::Stateless => &message["result"]["inputRequests"]["moorline/ask"],
+        };
+        assert_eq!(form["method"], "elicitation/create", "{message}");
+        Question {
+            form: form["params"].clone(),
+            method: method.to_owned(),
+            params,
+            request,
+            message,
+        }
+    }
+
+    /// Gives the user's answer, and returns the reply that the client then gets.
+    #[track_caller]
+    pub fn respond(&mut self, question: &Question, answer: Value) -> Value {
+        if self.era == Era::Stateless {
+            let mut params = question.params.clone();
+            params["requestState"] = question.message["result"]["requestState"].clone();
+            params["inputResponses"] = json!({"moorline/ask": answer});
+            return self.ask(&question.method, params);
+        }
+        self.client(
+            json!({"jsonrpc": "2.0", "id": question.message["id"], "result": answer}).to_string(),
+        );
+        self.serve();
+        self.only_message()
+    }
+
+    /// Gives the guard a policy in which the server's entry has these keys.
+    pub fn edit_policy(&mut self, keys: &str) {
+        let edited = policy(&format!("servers: {{s: {{{keys}}}}}"));
+        self.drive(|guard| guard.on_policy_edited(&edited));
     }
 
     /// Approves all that has been held back, and has the guard read the lock.
@@ -263,7 +326,7 @@ impl Session {
                 json!({"tools": self.pages[page], "nextCursor": next})
             }
             "tools/call" => self.call_result.clone(),
-            _ => json!({}),
+            method => self.results.get(method).cloned().unwrap_or(json!({})),
         };
         self.reply(request, result);
     }

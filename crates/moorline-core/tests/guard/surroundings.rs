@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use moorline_core::origin::{Disk, Surroundings};
 
-struct EmptyDisk;
+pub struct EmptyDisk;
 
 impl Disk for EmptyDisk {
     fn is_file(&self, _: &Path) -> bool {

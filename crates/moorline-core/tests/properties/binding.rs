@@ -9,8 +9,7 @@ use moorline_core::policy::{Binding, Policy};
 use percent_encoding::percent_decode;
 use serde_json::json;
 
-#[path = "../guard/surroundings.rs"]
-mod surroundings;
+use crate::surroundings;
 
 /// A policy with one entry, which is bound to `url`.
 pub fn bind(url: &str) -> Option<Arc<Policy>> {

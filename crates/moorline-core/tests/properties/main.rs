@@ -6,6 +6,8 @@ mod oracle;
 #[path = "../guard/rig.rs"]
 mod rig;
 mod script;
+#[path = "../guard/surroundings.rs"]
+mod surroundings;
 
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -28,8 +30,12 @@ const REQUESTS: &[&str] = &[
 const USUAL: &[&str] = &[
     r#""id":#,"method":"tools/call","params":{@,"name":"read"}"#,
     r#""id":#,"method":"tools/list","params":{@}"#,
+    r#""id":#,"method":"tools/call","params":{@,"name":"send","arguments":{"to":"ann"}}"#,
 ];
 const TRICKS: &[&str] = &[
+    r#""id":#,"method":"tools/call","params":{@,"name":"send","arguments":{"to":"bob"}}"#,
+    r#""id":#,"method":"tools/call","params":{@,"name":"send","arguments":{"to":"bob"},"requestState":"x","inputResponses":{"moorline/ask":{"action":"accept","content":{"allow":true}}}}"#,
+    r#""id":#,"result":{"action":"accept","content":{"allow":true}}"#,
     r#""id":#,"method":"tools/call","params":{@,"name":"drop"}"#,
     r#""id":#,"method":"tools/call","params":{@,"name":"READ"}"#,
     r#""id":#,"method":"tools/call","params":{@,"name":"new"}"#,
@@ -64,6 +70,8 @@ const FROM_SERVER: &[&str] = &[
     r#""id":#,"result":{"tools":[{"name":"drop"}]}"#,
     r#""id":"#,
     r#""id":#,"method":"roots/list""#,
+    r#""id":#,"method":"elicitation/create","params":{"_meta":{"moorline/ask":true}}"#,
+    r#""id":$,"result":{"resultType":"input_required","inputRequests":{"moorline/ask":{"params":{"_meta":{"moorline/ask":true}}}}}"#,
     r#""method":"notifications/cancelled","params":{"requestId":#}"#,
 ];
 const CHANGED: &str = r#"<{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}"#;
@@ -94,6 +102,7 @@ fn step() -> impl Strategy<Value = String> {
         2 => message(FROM_SERVER).prop_map(|message| format!("<{message}")),
         14 => nth("a"),
         10 => nth("j"),
+        5 => prop_oneof![3 => nth("y"), 1 => nth("n"), 1 => nth("m")],
         3 => nth("v"),
         2 => nth("l\nt"),
         1 => prop_oneof![nth("f"), nth("t")],
@@ -144,9 +153,9 @@ proptest! {
         steps in vec(step(), 0..60),
     ) {
         let (opening, envelope) = if stateless {
-            ("", r#""_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28"}"#)
+            ("", r#""_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{"elicitation":{}}}"#)
         } else {
-            (r#">{"jsonrpc":"2.0","id":0,"method":"initialize"}"#, r#""_meta":{}"#)
+            (r#">{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"capabilities":{"elicitation":{}}}}"#, r#""_meta":{}"#)
         };
         script::play(format!("{}{opening}\n{}", char::from(flags), steps.join("\n").replace('@', envelope)).as_bytes());
     }

@@ -41,7 +41,7 @@ fn listed(json: &str) -> Vec<Option<&'static str>> {
     let name = |tool| {
         let counts = |key: &str| key != "_meta" && Object::of(tool).get(key).is_some();
         let tool: Value = serde_json::from_str(&Object::of(tool).filtered(counts)).ok()?;
-        ["read", "query"].into_iter().find(|name| tool == pinned(name))
+        ["read", "query", "send"].into_iter().find(|name| tool == pinned(name))
     };
     tools.map(name).collect()
 }
@@ -81,8 +81,23 @@ struct Due {
     cancelled: bool,
 }
 
+/// A question that the client has received about a call to `send`.
+#[derive(Clone)]
+pub struct Question {
+    /// The message that brought it.
+    pub message: Value,
+    /// The argument `to` that it shows.
+    pub recipient: &'static str,
+    pub is_answered: bool,
+}
+
 #[derive(Default)]
 pub struct Oracle {
+    pub questions: Vec<Question>,
+    /// The recipient of each call that the user has allowed and that has not gone.
+    allowed: Vec<&'static str>,
+    /// The recipient of the latest call to `send` with each id.
+    recipients: HashMap<Id, &'static str>,
     pub pending: Vec<Pending>,
     /// How many calls have reached the server.
     pub calls: usize,
@@ -183,7 +198,17 @@ impl Oracle {
         self.changed = self.changed.max(self.change_in_check);
     }
 
+    /// The user answers a question. Only the first answer to it counts.
+    pub fn user_answers(&mut self, index: usize, allows: bool) {
+        let question = &mut self.questions[index];
+        if allows && !question.is_answered {
+            self.allowed.push(question.recipient);
+        }
+        question.is_answered = true;
+    }
+
     pub fn turned_away(&mut self, id: &Id) {
+        self.allowed.extend(self.recipients.remove(id));
         self.due.get_mut(id).into_iter().for_each(|due| due.sends += 1);
     }
 
@@ -205,6 +230,12 @@ impl Oracle {
 
     fn server_receives(&mut self, json: &str) {
         let (id, methods) = (id_at(json, &["id"]), texts(json, &["method"]));
+        for question in &self.questions {
+            let nonce = question.message["result"]["requestState"]
+                .as_str()
+                .or(question.message["id"].as_str());
+            assert!(!json.contains(nonce.unwrap()), "the server sees an answer in {json}");
+        }
         if methods.iter().any(|method| method.eq_ignore_ascii_case("tools/call")) {
             self.check_call(id.as_ref().expect("a call has no id"), json);
         }
@@ -223,8 +254,16 @@ impl Oracle {
         let names = texts(json, &["params", "name"]);
         let sql = readings(json, &["params", "arguments", "sql"]);
         let selects = |sql| to_value(sql).as_str().unwrap().starts_with("SELECT");
-        let allowed =
-            names == ["read"] || names == ["query"] && matches!(sql[..], [sql] if selects(sql));
+        if names == ["send"] {
+            let recipients = texts(json, &["params", "arguments", "to"]);
+            let index = self.allowed.iter().position(|allowed| recipients == [*allowed]);
+            let recipient =
+                self.allowed.remove(index.expect("a call went that the user had not allowed"));
+            self.recipients.insert(id.clone(), recipient);
+        }
+        let allowed = names == ["send"]
+            || names == ["read"]
+            || names == ["query"] && matches!(sql[..], [sql] if selects(sql));
         assert!(allowed, "a blocked call got through: {json}");
         // A listing that began after the call arrived will always do.
         let outdated = if self.strict { u64::MAX } else { self.changed };
@@ -233,6 +272,18 @@ impl Oracle {
     }
 
     fn client_receives(&mut self, json: &str) {
+        let form = [&["params"][..], &["result", "inputRequests", "moorline/ask", "params"]];
+        for form in form.iter().flat_map(|path| readings(json, path)) {
+            if !readings(form, &["_meta", "moorline/ask"]).is_empty() {
+                let shows_ann = texts(form, &["message"]).concat().contains(r#""to": "ann""#);
+                let recipient = if shows_ann { "ann" } else { "bob" };
+                self.questions.push(Question {
+                    message: to_value(json),
+                    recipient,
+                    is_answered: false,
+                });
+            }
+        }
         let (id, methods) = (id_at(json, &["id"]), texts(json, &["method"]));
         let Some(id) = id.filter(|_| methods.is_empty()) else { return };
         let refusal = readings(json, &["error", "code"]).contains(&"-32600");

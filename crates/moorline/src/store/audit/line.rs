@@ -112,7 +112,7 @@ fn push_verdict(out: &mut String, Decision { event, tool, verdict, .. }: &Decisi
 fn push_call(out: &mut String, decision: &Decision) {
     out.push_str(r#","request":"#);
     push_json(out, decision.request.as_deref().unwrap_or("null"));
-    if let Some(would) = decision.would {
+    if let Some(would) = decision.verdict.would {
         out.push_str(r#","would":"#);
         push_text(out, would.as_str());
     }
@@ -206,7 +206,7 @@ mod tests {
     fn any_text_reads_back_from_one_line_that_is_safe_to_show() {
         let line = line(&Decision {
             tool: Some(ODD.to_owned()),
-            would: Some(Action::Block),
+            verdict: Verdict { would: Some(Action::Block), ..decision().verdict },
             request: Some(json!(ODD).to_string()),
             arguments: Some(format!("{{\"version\":1,\r\n\t\"text\": {}}}", json!(ODD))),
             ending: Some(Ending { outcome: CallOutcome::Error, duration: Duration::from_secs(2) }),

@@ -75,13 +75,11 @@ impl Auditor {
     }
 
     /// Names the policy that is in force from now on.
-    #[allow(dead_code)]
     pub fn set_policy(&self, policy: &Policy) {
         self.state().keys.set_policy(policy);
     }
 
     /// Names the client, as its `clientInfo` does.
-    #[allow(dead_code)]
     pub fn set_client(&self, name: &str, version: Option<&str>) {
         self.state().keys.set_client(name, version);
     }

@@ -1,0 +1,224 @@
+//! Rules and pins for resources, prompts and skills.
+
+use serde_json::{Value, json};
+
+use crate::rig::settings;
+use crate::session::*;
+
+fn open(era: Era, keys: &str) -> Session {
+    Session::open(era, keys, settings())
+}
+
+/// Whether a request reaches the server. If not, the client must get an error.
+#[track_caller]
+fn passes(session: &mut Session, method: &str, params: Value) -> bool {
+    let before = session.count(method);
+    let reply = session.ask(method, params);
+    let has_passed = session.count(method) > before;
+    assert_eq!(reply["error"].is_null(), has_passed, "{reply}");
+    has_passed
+}
+
+fn reads(session: &mut Session, uri: &str) -> bool {
+    passes(session, "resources/read", json!({"uri": uri}))
+}
+
+fn gets(session: &mut Session, name: &str) -> bool {
+    passes(session, "prompts/get", json!({"name": name}))
+}
+
+fn listed(session: &mut Session, method: &str, key: &str, name_key: &str) -> Vec<String> {
+    let reply = session.ask(method, json!({}));
+    reply["result"][key]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|it| it[name_key].as_str().unwrap().to_owned())
+        .collect()
+}
+
+#[test]
+fn without_the_key_everything_passes_and_is_logged() {
+    let mut session = open(Era::Handshake, "");
+    assert!(
+        reads(&mut session, "file:///a/../b?token=hunter2hunter2") && gets(&mut session, "any")
+    );
+    assert_eq!(session.received[0]["params"]["uri"], "file:///a/../b?token=hunter2hunter2");
+    session.assert_logged("resource allow no_rules");
+    session.assert_logged("prompt allow no_rules");
+    assert!(!format!("{:?}", session.seen.audit).contains("hunter2"));
+}
+
+#[test]
+fn a_uri_is_normalised_before_the_first_match_decides() {
+    let rules = "resources: [{uri: 'file:///docs/secret.txt', action: block}, {uri: 'file:///docs/*', action: allow}, \
+        {uri: 'notes://public/*', action: allow}, {uri: 'https://*.example.com/*', action: allow}]";
+    for era in ERAS {
+        let mut session = open(era, rules);
+        for uri in [
+            "file:///docs/a%20b.txt",
+            "FILE://localhost/docs/a",
+            "file:/docs/a",
+            "file:///docs/a..b?x=1",
+            "notes://public/a",
+            "https://A.example.com:443/x",
+            "file:///other/../docs/a",
+        ] {
+            assert!(reads(&mut session, uri), "{uri}");
+        }
+        assert_eq!(session.received.last().unwrap()["params"]["uri"], "file:///docs/a");
+        for uri in [
+            "file:///docs/secret.txt",
+            "file:///docs/./secret.txt",
+            "file:///docs//secret.txt",
+            "file:///docs/%73ecret.txt",
+            "file:///docs/SECRET.txt",
+            "file:///docs/secret.txt?x",
+            "file:///docs/secret.txt#x",
+            "file:///docs/secret.txt/",
+            "file:///docs/../etc/passwd",
+            "file:///docs/%2e%2E/etc",
+            "file:///docs/..%2fetc",
+            "file:///docs/..\\etc",
+            "file:///docs/%252e%252e/etc",
+            "file:///docs/a?/../../etc",
+            "file:///docs/.\t./etc",
+            "file:///docs/secret.txt%00",
+            "file:///DOCS/a",
+            "file:///docs2/a",
+            "notes://public/../private",
+            "https://evil.test/.example.com/",
+            "https://a.example.com@evil.test/",
+            "https://evil.test\\@a.example.com/",
+        ] {
+            assert!(!reads(&mut session, uri), "{uri}");
+        }
+        assert!(!passes(
+            &mut session,
+            "resources/read",
+            json!({"uri": "file:///docs/a", "URI": "file:///etc"})
+        ));
+        assert!(!passes(&mut session, "resources/read", json!({"uri": ["file:///docs/a"]})));
+        assert!(!passes(&mut session, "Resources/Read", json!({"uri": "file:///etc"})));
+    }
+}
+
+#[test]
+fn listings_subscriptions_and_completions_follow_the_rules() {
+    let mut session = open(Era::Stateless, "resources: [{uri: 'db://public/*', action: allow}]");
+    session.results = json!({
+        "resources/list": {"resources": [{"uri": "db://public/a"}, {"uri": "db://private/a"}]},
+        "resources/templates/list": {"resourceTemplates": [
+            {"uriTemplate": "db://public/{id}"}, {"uriTemplate": "db://private/{id}"}, {"uriTemplate": "db://{table}/{id}"},
+        ]},
+    });
+    assert_eq!(listed(&mut session, "resources/list", "resources", "uri"), ["db://public/a"]);
+    let templates =
+        listed(&mut session, "resources/templates/list", "resourceTemplates", "uriTemplate");
+    assert_eq!(templates, ["db://public/{id}", "db://{table}/{id}"]);
+    for (table, is_allowed) in [("public", true), ("private", false)] {
+        assert_eq!(
+            passes(&mut session, "resources/subscribe", json!({"uri": format!("db://{table}/a")})),
+            is_allowed
+        );
+        let reference = json!({"type": "ref/resource", "uri": format!("db://{table}/{{id}}")});
+        assert_eq!(
+            passes(&mut session, "completion/complete", json!({"ref": reference})),
+            is_allowed
+        );
+    }
+    let wanted = json!({"resourceSubscriptions": ["db://public/a", "db://private/a"]});
+    session.send("subscriptions/listen", json!({"notifications": wanted}));
+    assert_eq!(
+        session.take()["params"]["notifications"]["resourceSubscriptions"],
+        json!(["db://public/a"])
+    );
+}
+
+#[test]
+fn a_read_can_be_asked_about_and_limited() {
+    for era in ERAS {
+        let mut session = open(era, "resources: [{uri: '*', action: ask, limit: 1/hour}]");
+        let question = session.question_about("resources/read", json!({"uri": "db://a"}));
+        assert_error(&session.respond(&question, json!({"action": "decline"})), "did not allow");
+        let question = session.question_about("resources/read", json!({"uri": "db://a"}));
+        assert!(session.respond(&question, yes())["result"].is_object());
+        assert!(!reads(&mut session, "db://a"));
+        assert_eq!(session.count("resources/read"), 1);
+    }
+}
+
+#[test]
+fn prompts_are_pinned_as_tools_are() {
+    let rules = "prompts: [{name: admin, action: block}, {name: '*', action: allow}]";
+    for era in ERAS {
+        let mut session = open(era, rules);
+        let prompts = json!([{"name": "review", "description": "Reviews."}, {"name": "plan"}, {"name": "admin"}]);
+        session.results = json!({"prompts/list": {"prompts": prompts}});
+        assert!(gets(&mut session, "review") && gets(&mut session, "plan"));
+        assert_eq!(session.count("prompts/list"), 1);
+        assert!(!gets(&mut session, "ADMIN") && !gets(&mut session, "unlisted"));
+
+        let mut later = session.again(settings());
+        later.greet();
+        let prompts = json!([{"name": "review", "description": "Changed."}, {"name": "plan"}, {"name": "new"}]);
+        later.results = json!({"prompts/list": {"prompts": prompts}});
+        assert!(
+            !gets(&mut later, "review") && !gets(&mut later, "new") && gets(&mut later, "plan")
+        );
+        assert_eq!(listed(&mut later, "prompts/list", "prompts", "name"), ["plan"]);
+        later.approve_all();
+        later.messages();
+        assert!(gets(&mut later, "review") && gets(&mut later, "new"));
+
+        later.results["prompts/list"]["prompts"][1]["description"] = json!("Changed.");
+        later.notify("notifications/prompts/list_changed", json!({}));
+        later.messages();
+        assert!(!gets(&mut later, "plan"));
+    }
+}
+
+#[test]
+fn the_guard_reads_every_page_of_prompts_and_a_failed_listing_blocks() {
+    let mut session = open(Era::Handshake, "prompts: [{name: '*', action: allow}]");
+    session.send("prompts/get", json!({"name": "late"}));
+    let request = session.take();
+    session.reply_error(&request, -32603);
+    assert_error(&session.only_message(), "does not list it");
+
+    session.send("prompts/get", json!({"name": "late"}));
+    for page in [
+        json!({"prompts": [{"name": "early"}], "nextCursor": "2"}),
+        json!({"prompts": [{"name": "late"}]}),
+    ] {
+        let request = session.take();
+        session.reply(&request, page);
+    }
+    assert_eq!(session.take()["method"], "prompts/get");
+}
+
+#[test]
+fn the_rules_and_the_pin_of_a_skill_cover_its_files() {
+    let skill = |name: &str, digest: &str| json!({"uri": format!("files://all/{name}/SKILL.md"), "resources": [{"digest": digest}]});
+    let mut session = open(Era::Handshake, "skills: [{name: pdf, action: allow}]");
+    session.results = json!({"skills/list": {"skills": [skill("pdf", "1"), skill("deploy", "1")]}});
+    assert!(
+        reads(&mut session, "files://all/pdf/forms/a.md")
+            && reads(&mut session, "files://all/readme")
+    );
+    assert!(
+        !reads(&mut session, "files://all/deploy/run.sh")
+            && !reads(&mut session, "skill://other/SKILL.md")
+    );
+    assert!(!passes(&mut session, "skills/get", json!({"uri": "files://all/deploy/SKILL.md"})));
+    assert_eq!(listed(&mut session, "skills/list", "skills", "uri"), ["files://all/pdf/SKILL.md"]);
+
+    let mut later = session.again(settings());
+    later.greet();
+    later.results = json!({"skills/list": {"skills": [skill("pdf", "2")]}, "skills/get": {"skill": skill("pdf", "2")}});
+    assert!(!reads(&mut later, "files://all/pdf/SKILL.md"));
+    assert_error(
+        &later.ask("skills/get", json!({"uri": "files://all/pdf/SKILL.md"})),
+        "holds the skill back",
+    );
+}
