@@ -100,7 +100,7 @@ def test_a_real_server_that_is_edited_is_caught_shown_and_approved(project):
 def test_a_condition_confines_the_filesystem_server(project):
     (project.folder / "open").mkdir()
     script = NODE_MODULES / "@modelcontextprotocol/server-filesystem/dist/index.js"
-    rule = {"name": "write_*", "action": "allow", "condition": f"args.path.startsWith('{project.folder}/open/')"}
+    rule = {"name": "write_*", "action": "allow", "condition": "inside(args.path, 'open')"}
     transport = {"type": "stdio", "command": "node", "args": [str(script), str(project.folder)]}
     project.policy({"files": {"transport": transport, "tools": [rule]}})
 

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use moorline_eval::{Condition, Facts, Schema, ToolFacts, Violation};
+use moorline_eval::{Facts, Schema, ToolFacts, Violation};
 
 use super::catalog::Catalog;
 use super::context::{Basis, Context};
 use super::decision::{Decision, Event};
-use super::judged_tool::{Judged, invalid_header, needs_facts};
+use super::judged_tool::{Judged, invalid_header};
 use super::layers::{Layers, Ruling};
 use super::outcome::{Destination, Need, Outcome};
 use super::permission::{self, Stop};
@@ -75,17 +75,14 @@ impl Progress {
     }
 }
 
-fn reads_disk(name: &str, layers: &Layers) -> bool {
-    layers.any(|entry| entry.rules.conditions(name).any(Condition::reads_disk))
-}
-
 /// What the rules and `on_secret` say of a call.
 fn rule_on(subject: &mut ClientRequest, name: &str, arguments: &str, basis: &Basis) -> Ruling {
     if let Some(ruling) = subject.progress.ruling(basis) {
         return ruling.clone();
     }
     let (layers, tool) = (&basis.layers, subject.progress.facts.clone());
-    let roots = reads_disk(name, layers)
+    let roots = layers
+        .reads_disk(name)
         .then(|| [&layers.root_uris().unwrap_or_default(), &*subject.progress.host_roots].concat());
     let ruling = layers.rule_on("tool", |layer| {
         let with_roots = roots.clone().map(|roots| layer.paths.with_roots(roots));
@@ -192,11 +189,11 @@ fn decide(
     let (basis, layers) = (context.basis, &context.basis.layers);
     let (arrived, is_large) = (subject.request.ticket.arrived, arguments.len() > MAX_QUICK);
     // Otherwise the rules come first, so that a call that they block causes no listing.
-    subject.progress.facts = match needs_facts(name, layers) {
+    subject.progress.facts = match layers.reads_tool(name) {
         true => definition(name, arrived, context)?.ok().and_then(|judged| judged.facts.clone()),
         false => None,
     };
-    if subject.progress.ruling(basis).is_none() && (is_large || reads_disk(name, layers)) {
+    if subject.progress.ruling(basis).is_none() && (is_large || layers.reads_disk(name)) {
         subject.progress.host_roots = context.host_roots.clone();
         return Err(Stop::Wait(Need::Worker));
     }

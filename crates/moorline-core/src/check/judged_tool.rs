@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use moorline_eval::{Condition, ToolFacts};
+use moorline_eval::ToolFacts;
 
 use super::announcement;
 use super::context::Basis;
@@ -113,11 +113,6 @@ impl<'a> Novelty<'a> {
     }
 }
 
-/// Whether a condition of any layer needs the definition of the tool with this name.
-pub(super) fn needs_facts(name: &str, layers: &Layers) -> bool {
-    layers.any(|entry| entry.rules.conditions(name).any(Condition::reads_tool))
-}
-
 /// The hints of a definition, with the specification's defaults.
 fn facts_of(name: &str, json: &str) -> ToolFacts {
     let hints = Object::of(json).object("annotations");
@@ -224,7 +219,7 @@ impl Judged {
     /// as it is pinned, so a tool that they hide has a pin too, and cannot come in by a new claim.
     fn apply_all_rules(&mut self, layers: &Layers) {
         let name = &self.tool.name;
-        if needs_facts(name, layers) {
+        if layers.reads_tool(name) {
             self.facts = Some(Arc::new(facts_of(name, self.shown().unwrap_or_default())));
         }
         let verdict = layers.strictest(|layer| {

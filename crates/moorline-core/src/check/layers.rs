@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use moorline_eval::Condition;
 use serde_json::json;
 use url::Url;
 
@@ -25,6 +26,8 @@ pub(crate) struct Layers {
     all: Vec<Layer>,
     /// The folders that every enforcing layer's `roots` cover, if any has the key.
     roots: Option<Vec<PathBuf>>,
+    /// Whether any rule has a condition that reads `tool` or the disk. Most policies have none.
+    has_special_conditions: bool,
 }
 
 /// What the rules of all layers say of one request.
@@ -111,7 +114,13 @@ impl Layers {
             let written = layer.entry.roots.as_ref().filter(|_| !layer.is_monitoring)?;
             Some(written.iter().map(|root| location.root(root, layer.policy.folder())).collect())
         };
-        Self { roots: all.iter().filter_map(roots_of).reduce(common_folders), all }
+        let rules = all.iter().flat_map(|layer| layer.entry.rules.iter());
+        let mut conditions = rules.filter_map(|rule| rule.condition.as_ref());
+        Self {
+            has_special_conditions: conditions.any(|it| it.reads_tool() || it.reads_disk()),
+            roots: all.iter().filter_map(roots_of).reduce(common_folders),
+            all,
+        }
     }
 
     pub(super) fn ceilings(&self) -> &[Layer] {
@@ -120,6 +129,18 @@ impl Layers {
 
     pub(super) fn any(&self, test: impl Fn(&Entry) -> bool) -> bool {
         self.all.iter().any(|layer| test(&layer.entry))
+    }
+
+    /// Whether a condition needs the definition of the tool with this name.
+    pub(super) fn reads_tool(&self, name: &str) -> bool {
+        self.has_special_conditions
+            && self.any(|entry| entry.rules.conditions(name).any(Condition::reads_tool))
+    }
+
+    /// Whether a condition looks at the disk for a call to it.
+    pub(super) fn reads_disk(&self, name: &str) -> bool {
+        self.has_special_conditions
+            && self.any(|entry| entry.rules.conditions(name).any(Condition::reads_disk))
     }
 
     /// Whether the user's own policy, and with it the lock, is only monitored.
