@@ -45,7 +45,7 @@ pub enum Subcommand {
     Approve(commands::approve::ApproveArgs),
     /// Forget what the guard refused, without accepting it
     Dismiss(commands::dismiss::DismissArgs),
-    /// Read, filter and follow the audit log
+    /// Read, summarise, follow and export the audit log
     Audit(commands::audit::AuditArgs),
     /// Log in to a server that uses OAuth
     Login(commands::login::LoginArgs),

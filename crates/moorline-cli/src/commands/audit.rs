@@ -1,5 +1,7 @@
 //! `moorline audit`.
 
+mod reader;
+
 use std::io::{self, Write};
 use std::path::Path;
 use std::time::Duration;
@@ -11,7 +13,7 @@ use moorline::Error;
 use moorline::internal::{AUDIT_FORMAT, AuditRecord, notice, state_dir};
 use moorline_core::text;
 
-use super::audit_reader::LogReader;
+use self::reader::LogReader;
 use crate::output::{self, DIM, Exit, Outcome, counted};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
@@ -63,7 +65,7 @@ struct Printer<'a> {
     unreadable: usize,
 }
 
-pub fn audit(args: &AuditArgs) -> Outcome {
+pub async fn audit(args: &AuditArgs) -> Outcome {
     let folder = state_dir();
     let mut printer = Printer { args, out: anstream::stdout().lock(), shown: 0, unreadable: 0 };
     match printer.read(&folder) {

@@ -2,7 +2,6 @@
 
 pub mod approve;
 pub mod audit;
-mod audit_reader;
 pub mod call;
 pub mod check;
 pub mod diff;
