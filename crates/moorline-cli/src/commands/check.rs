@@ -18,7 +18,11 @@ pub struct CheckArgs {
 }
 
 pub fn check(args: &CheckArgs) -> Outcome {
-    let (policy, _lock) = args.files.load().inspect_err(|error| {
+    let loaded = args.files.load().and_then(|(policy, _lock)| {
+        policy.check_package_pins()?;
+        Ok(policy)
+    });
+    let policy = loaded.inspect_err(|error| {
         if args.json {
             let _ = output::json(
                 &json!({"valid": false, "error": error.name(), "message": error.message()}),

@@ -4,9 +4,10 @@ use std::path::Path;
 
 use url::{Host, Url};
 
-use super::{Argument, RemoteBinding, StdioBinding};
-use crate::secret;
+use super::{Argument, Binding, Policy, RemoteBinding, StdioBinding};
+use crate::launcher::{self, Obstacle, Tool};
 use crate::text::quote;
+use crate::{Error, Result, secret};
 
 pub(super) fn weak_stdio(stdio: &StdioBinding) -> Vec<String> {
     let mut found = Vec::new();
@@ -20,12 +21,9 @@ pub(super) fn weak_stdio(stdio: &StdioBinding) -> Vec<String> {
         _ => {}
     }
     let command = stdio.command.as_deref().unwrap_or_default();
-    let exact = stdio.args.iter().flatten().filter_map(|argument| match argument {
-        Argument::Exact(text) => Some(text.as_str()),
-        Argument::Matches(_) | Argument::Path(_) => None,
-    });
+    let exact = stdio.args.iter().flatten().filter_map(exact_text);
     let all_words: Vec<&str> = std::iter::once(command).chain(exact).collect();
-    // A secret is neither a package nor a script, and a warning must not quote it as one.
+    // A secret is not a script, and a warning must not quote it as one.
     let secrets = secret::find_in_arguments(&all_words, &secret::looks_like_path);
     let mut words = Vec::new();
     for (word, parts) in all_words.into_iter().zip(secrets) {
@@ -33,12 +31,7 @@ pub(super) fn weak_stdio(stdio: &StdioBinding) -> Vec<String> {
             words.push(word);
         }
     }
-    if let Some(package) = floating_package(&words) {
-        found.push(format!(
-            "the package {} has no version, so each start may run new code. Pin an exact one, as in NAME@1.2.3.",
-            quote(&secret::display_word(package))
-        ));
-    }
+    found.extend(floating_package(stdio));
     let relative = |word: &str| {
         Path::new(word).is_relative() && !word.starts_with('-') && !word.contains("://")
     };
@@ -62,35 +55,71 @@ pub(super) fn weak_stdio(stdio: &StdioBinding) -> Vec<String> {
     found
 }
 
-/// The package that `npx`, `uvx` or their like would fetch at whatever version is newest.
-fn floating_package<'a>(words: &[&'a str]) -> Option<&'a str> {
-    let is_runner = |word: &&str| {
-        let program = Path::new(word).file_stem().and_then(|stem| stem.to_str());
-        matches!(program, Some("npx" | "uvx" | "bunx" | "pnpx" | "dlx"))
+/// The arguments that the policy spells out, up to the first that it does not.
+fn leading_arguments(stdio: &StdioBinding) -> Vec<&str> {
+    stdio.args.iter().flatten().map_while(exact_text).collect()
+}
+
+fn exact_text(argument: &Argument) -> Option<&str> {
+    if let Argument::Exact(text) = argument { Some(text) } else { None }
+}
+
+/// Advice on a launcher that may fetch other code at each start.
+fn floating_package(stdio: &StdioBinding) -> Option<String> {
+    // Whatever stands in the place of a pattern must not be taken for the package.
+    const UNKNOWN: &str = "./?";
+    let args = stdio.args.iter().flatten().map(|argument| exact_text(argument).unwrap_or(UNKNOWN));
+    let launcher = launcher::parse(stdio.command.as_deref()?, &args.collect::<Vec<_>>())?;
+    let package = launcher.packages.first()?;
+    if stdio.pin_package || package.is_exact || package.name.is_none() || package.written == UNKNOWN
+    {
+        return None;
+    }
+    let shown = quote(&secret::display_word(&package.written));
+    if launcher.tool == Tool::Container {
+        return Some(format!(
+            "the image {shown} has no digest, so a pull may bring new code. Name it as IMAGE@sha256:DIGEST; \
+             `docker images --digests` shows the digest."
+        ));
+    }
+    let has_range = package.name.as_ref() != Some(&package.requirement);
+    let problem = if has_range { "has no version that is exact" } else { "has no version" };
+    let fix = match launcher.obstacle {
+        None => "Set `pin_package: true`, which pins its dependencies too",
+        Some(_) => "Pin an exact one, as in NAME@1.2.3",
     };
-    let mut rest = words.iter().copied().skip_while(|word| !is_runner(word)).skip(1);
-    let package = loop {
-        match rest.next()? {
-            "--from" | "--package" => break rest.next()?,
-            "-p" if words.iter().any(|word| word.contains("npx")) => break rest.next()?,
-            "-p" | "--python" | "--with" | "--index" | "--index-url" | "--registry"
-            | "--directory" => _ = rest.next(),
-            word => match word.strip_prefix("--from=").or(word.strip_prefix("--package=")) {
-                Some(package) => break package,
-                None if !word.starts_with('-') => break word,
-                None => {}
-            },
+    Some(format!("the package {shown} {problem}, so each start may run new code. {fix}."))
+}
+
+/// Why `pin_package` cannot work, as far as the policy spells the command out.
+fn pin_obstacle(stdio: &StdioBinding) -> Option<Obstacle> {
+    let (command, args) = (stdio.command.as_deref()?, leading_arguments(stdio));
+    let obstacle = launcher::pinnable(command, &args).err()?;
+    let is_complete = stdio.args.as_ref().is_some_and(|all| all.len() == args.len());
+    let may_follow = match obstacle {
+        Obstacle::NoPackage | Obstacle::MissingValue(_) | Obstacle::ShellSyntax => true,
+        Obstacle::NotALauncher => launcher::takes_subcommand(command),
+        _ => false,
+    };
+    (is_complete || !may_follow).then_some(obstacle)
+}
+
+impl Policy {
+    /// Fails if an entry has `pin_package` and a command that cannot be pinned. Such a policy still
+    /// loads, so that its other servers keep working.
+    pub fn check_package_pins(&self) -> Result<()> {
+        let mut mistakes = Vec::new();
+        for entry in self.entries.values() {
+            if let Some(Binding::Stdio(stdio)) = &entry.transport
+                && stdio.pin_package
+                && let Some(obstacle) = pin_obstacle(stdio)
+            {
+                let place = format!("{}:{}", self.path.display(), entry.line);
+                mistakes.push(format!("{place}: {}", obstacle.explain(&entry.name)));
+            }
         }
-    };
-    let version = package
-        .trim_start_matches('@')
-        .split_once("==")
-        .or(package.trim_start_matches('@').rsplit_once('@'));
-    let exact = version.is_some_and(|(_, version)| {
-        version.trim_start_matches('v').starts_with(|c: char| c.is_ascii_digit())
-            && !version.ends_with(['x', '*'])
-    });
-    (!exact && !package.starts_with(['.', '/']) && !package.contains("://")).then_some(package)
+        if mistakes.is_empty() { Ok(()) } else { Err(Error::PolicyValidation(mistakes.join("\n"))) }
+    }
 }
 
 pub(super) fn weak_remote(remote: &RemoteBinding) -> Vec<String> {
