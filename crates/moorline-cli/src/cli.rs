@@ -45,6 +45,8 @@ pub enum Subcommand {
     Approve(commands::approve::ApproveArgs),
     /// Forget what the guard refused, without accepting it
     Dismiss(commands::dismiss::DismissArgs),
+    /// Resolve a pinned package again, show its changed versions and tools, and accept them
+    Update(commands::update::UpdateArgs),
     /// Read, summarise, follow and export the audit log
     Audit(commands::audit::AuditArgs),
     /// Log in to a server that uses OAuth

@@ -62,6 +62,7 @@ async fn dispatch(command: Subcommand, program: PathBuf) -> Outcome {
         Subcommand::Diff(args) => commands::diff::diff(&args),
         Subcommand::Approve(args) => commands::approve::approve(&args),
         Subcommand::Dismiss(args) => commands::dismiss::dismiss(&args),
+        Subcommand::Update(args) => commands::update::update(args).await,
         Subcommand::Audit(args) => commands::audit::audit(&args).await,
         Subcommand::Login(args) => commands::login::login(args).await,
         Subcommand::Logout(args) => commands::login::logout(&args),

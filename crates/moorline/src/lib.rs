@@ -39,6 +39,7 @@ mod stderr;
 mod store;
 mod task;
 mod transport;
+mod update;
 mod workers;
 
 pub use connection::Connection;
@@ -61,7 +62,9 @@ pub mod internal {
     pub use crate::net::Resolver;
     pub use crate::oauth::{finish_refreshes, login_command, needs_login};
     pub use crate::open::load_managed_policies;
+    pub use crate::package::PackagePinFile;
     pub use crate::stderr::{flush_stderr, notice};
     pub use crate::store::*;
     pub use crate::transport::{Lines, Upstream};
+    pub use crate::update::PackageUpdate;
 }

@@ -12,3 +12,4 @@ pub mod run;
 pub mod status;
 pub mod tools;
 pub mod unwrap;
+pub mod update;
