@@ -40,6 +40,7 @@ fn arguments(event: Event) -> EventArgs {
         Event::Open => ("open", String::new(), None),
         Event::ToClient(message, _reservation) => ("toClient", text(&message), None),
         Event::ToServer(message, _reservation) => ("toServer", text(&message), None),
+        Event::Decision(record, _reservation) => ("decision", record, None),
         Event::Ready => ("ready", String::new(), None),
         Event::Failed(error) => ("failed", String::new(), Some(error.into())),
         Event::Closed => ("closed", String::new(), None),

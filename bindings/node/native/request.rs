@@ -35,6 +35,7 @@ pub struct Request {
     pub lock_path: Option<String>,
     pub locked: Option<bool>,
     pub agent_id: Option<String>,
+    pub reports_decisions: bool,
     pub state_dir: Option<String>,
     pub max_message: Option<u32>,
     pub handshake_timeout_ms: u32,
@@ -57,6 +58,7 @@ impl Request {
         let timeout = Duration::from_secs(self.handshake_timeout_ms.div_ceil(1000).into());
         let mut options = Options::new(self.policy_path)
             .as_process(env.collect(), self.process_cwd.into())
+            .reports_decisions(self.reports_decisions)
             .handshake_timeout(timeout);
         let integrity = self.integrity.map(|text| text.parse()).transpose()?;
         options = set_if_given(options, integrity, Options::integrity);

@@ -1,4 +1,5 @@
 import { addon, type EventName, type Failure, type NativeLink, type Negotiation } from "./addon.js";
+import { Decisions } from "./decisions.js";
 import { type MoorlineError, ServerConnectionError } from "./errors.js";
 import { cancelledId, guardError, type Message, type RequestId, replyId, requestId, toError } from "./messages.js";
 import type { Request } from "./options.js";
@@ -51,6 +52,7 @@ export class Link {
   failure: MoorlineError | undefined;
   readonly #native: NativeLink;
   readonly #listener: Listener;
+  readonly #decisions: Decisions | undefined;
   readonly #opened = deferred();
   readonly #closed = deferred();
   readonly #pending = new Map<RequestId | undefined, PendingRequest>();
@@ -61,6 +63,7 @@ export class Link {
 
   constructor(request: Request, listener: Listener, negotiation?: Negotiation) {
     this.#listener = listener;
+    this.#decisions = request.onDecision && new Decisions(request.onDecision);
     this.#native = new (addon().Link)(request, (...event) => this.#onEvent(...event), negotiation);
     this.#keepAlive = setInterval(() => {}, 2 ** 30);
   }
@@ -142,6 +145,7 @@ export class Link {
     try {
       if (name === "toClient") this.#onToClient(JSON.parse(message));
       else if (name === "toServer") void this.#onToServer(message);
+      else if (name === "decision") this.#decisions?.add(message);
       else if (name === "open") this.#onOpen();
       else if (name === "ready") this.#onReady();
       else if (name === "closed") this.#onClosed();

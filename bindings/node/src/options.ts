@@ -1,5 +1,6 @@
 import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
+import type { OnDecision } from "./decisions.js";
 import { ConfigurationError } from "./errors.js";
 
 /** A file or folder: a path, or a `file:` URL. */
@@ -18,6 +19,8 @@ export interface GuardOptions {
   locked?: boolean | undefined;
   /** A label for this client in the audit log. */
   agentId?: string | undefined;
+  /** Gets each record of the audit log, refusals at opening included. It cannot change a decision. */
+  onDecision?: OnDecision | undefined;
   /** The folder of the audit log, tokens and refused definitions, in place of `MOORLINE_STATE_DIR`. */
   stateDir?: Path | undefined;
   /** The most bytes in one message. The default is 64 MiB. */
@@ -79,6 +82,7 @@ const GUARD = {
   lockPath: PATH,
   locked: FLAG,
   agentId: TEXT,
+  onDecision: ["a function", (value) => typeof value === "function"],
   stateDir: PATH,
   maxMessage: COUNT,
   handshakeTimeoutMs: COUNT,
@@ -151,6 +155,7 @@ function settings(options: GuardOptions) {
     policyPath: resolve(toPath(options.policyPath)),
     lockPath: options.lockPath ? resolve(toPath(options.lockPath)) : undefined,
     stateDir: stateDir ? resolve(toPath(stateDir)) : undefined,
+    reportsDecisions: options.onDecision !== undefined,
     handshakeTimeoutMs: options.handshakeTimeoutMs ?? 120_000,
     processEnv: defined(process.env),
     processCwd: process.cwd(),

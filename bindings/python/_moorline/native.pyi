@@ -16,10 +16,26 @@ class Origin:
     def remote(url: str, headers: dict[str, str], pin_dns: bool, sse: bool) -> Origin: ...
 
 @final
+class Decisions:
+    """The queue of one session's audit records. It does not keep the session alive."""
+
+    def fileno(self) -> int:
+        """A descriptor that becomes readable once `receive` may have another answer."""
+    def receive(self) -> str | None:
+        """The next record as JSON, or None if there is none yet. After the last, it raises EOFError."""
+
+@final
 class Session:
     """No method blocks. Those that need a running session raise EOFError once it is over, and in a forked child."""
 
-    def __new__(cls, settings: object, origin: Origin | None, attached: bool, stateless_needs: str | None) -> Session:
+    def __new__(
+        cls,
+        settings: object,
+        origin: Origin | None,
+        attached: bool,
+        stateless_needs: str | None,
+        decisions: Decisions | None,
+    ) -> Session:
         """Begins to open `origin`. If `attached`, nothing is opened, and the caller has the server's transport."""
     def fileno(self) -> int:
         """A descriptor that becomes readable once `is_open` or `receive` may have another answer."""

@@ -3,6 +3,7 @@
 //! Sessions run on a thread that never touches the interpreter. So they need no GIL, belong to no
 //! event loop, and are safe while Python shuts down.
 
+mod decisions;
 mod fork;
 mod session;
 mod settings;
@@ -19,6 +20,7 @@ mod native {
 
     #[pymodule_export]
     use crate::{
+        decisions::Decisions,
         fork::{after_fork_in_child, after_fork_in_parent, before_fork},
         session::{Session, guard_error},
         settings::Origin,

@@ -11,6 +11,7 @@ use pyo3::exceptions::PyEOFError;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
+use crate::decisions::Decisions;
 use crate::fork;
 use crate::settings::{Origin, Settings};
 use crate::waker::Waker;
@@ -49,6 +50,7 @@ struct State {
 struct Inbox {
     received: Mutex<Received>,
     waker: Waker,
+    decisions: Option<Decisions>,
 }
 
 #[derive(Default)]
@@ -84,8 +86,19 @@ impl Inbox {
                     _reservation,
                 });
             }
+            Event::Decision(record, reservation) => {
+                if let Some(decisions) = &self.decisions {
+                    decisions.push(record, reservation);
+                }
+                return;
+            }
             Event::Failed(error) => received.failure = Some(error),
-            Event::Closed => received.is_closed = true,
+            Event::Closed => {
+                received.is_closed = true;
+                if let Some(decisions) = &self.decisions {
+                    decisions.end();
+                }
+            }
             // Python does not ask for it: the task that would read it may be the one that waits to send.
             Event::Ready => {}
         }
@@ -111,18 +124,20 @@ impl Session {
         origin: Option<PyRef<'_, Origin>>,
         attached: bool,
         stateless_needs: Option<String>,
+        decisions: Option<PyRef<'_, Decisions>>,
     ) -> PyResult<Self> {
         let server = match origin.map(|origin| origin.0.clone()) {
             Some(target) if !attached => Server::Open(target),
             origin => Server::Attached(origin),
         };
-        let inbox = Arc::new(Inbox { received: Mutex::default(), waker: Waker::new()? });
+        let options = settings.options().map(|it| it.reports_decisions(decisions.is_some()));
+        let decisions = decisions.as_deref().cloned();
+        let inbox = Arc::new(Inbox { received: Mutex::default(), waker: Waker::new()?, decisions });
         let negotiation = Negotiation::new(stateless_needs);
         let listener = inbox.clone();
-        let bridge =
-            Bridge::start(server, settings.options(), Some(negotiation.clone()), move |event| {
-                listener.push(event);
-            })?;
+        let bridge = Bridge::start(server, options, Some(negotiation.clone()), move |event| {
+            listener.push(event);
+        })?;
         let state = State { bridge: Mutex::new(bridge), inbox, negotiation };
         Ok(Self { state: Some(state), generation: fork::generation() })
     }

@@ -17,6 +17,7 @@ pub struct Options {
     pub(crate) locked: bool,
     pub(crate) agent_id: Option<String>,
     pub(crate) subscriber: Option<Subscriber>,
+    pub(crate) reports_decisions: bool,
     pub(crate) max_message: usize,
     pub(crate) handshake_timeout: Duration,
     pub(crate) state_dir: Option<PathBuf>,
@@ -43,6 +44,7 @@ impl Options {
             locked: false,
             agent_id: None,
             subscriber: None,
+            reports_decisions: false,
             max_message: Self::MAX_MESSAGE,
             handshake_timeout: Self::HANDSHAKE_TIMEOUT,
             state_dir: None,
@@ -130,6 +132,12 @@ impl Options {
     #[doc(hidden)]
     pub fn reloads_policy(self, reloads_policy: bool) -> Self {
         Self { reloads_policy, ..self }
+    }
+
+    /// Makes each record of the audit log an event of the session's `Bridge`.
+    #[doc(hidden)]
+    pub fn reports_decisions(self, reports_decisions: bool) -> Self {
+        Self { reports_decisions, ..self }
     }
 
     /// Looks up host names in place of the system's resolver.

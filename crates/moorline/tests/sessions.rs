@@ -174,3 +174,43 @@ async fn mcp_guard_polices_any_transport_once_the_caller_vouches_for_it() {
     );
     assert_eq!(project.calls(), 1);
 }
+
+fn audit_log(project: &Project) -> Vec<Value> {
+    let log = std::fs::read_to_string(project.file("state/audit.jsonl")).unwrap();
+    log.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+#[tokio::test]
+async fn a_callback_gets_the_records_of_the_log_even_if_it_panics() {
+    let project = Project::new(json!({}));
+    let (report, mut reported) = tokio::sync::mpsc::unbounded_channel();
+    let options = project.options().on_decision(move |record| {
+        report.send(record).unwrap();
+        panic!("the application has a bug");
+    });
+    let impostor = secure_stdio_session(Command::new("true"), options.clone()).await;
+    assert!(matches!(impostor, Err(Error::TransportSpoofing(_))));
+    let session = secure_stdio_session(project.command(), options).await.unwrap();
+    assert!(!is_blocked(&session, "read").await && is_blocked(&session, "drop").await);
+    session.cancel().await.unwrap();
+
+    // The callback is dropped with the last session that has it.
+    let mut records = Vec::new();
+    while let Some(record) = reported.recv().await {
+        records.push(record);
+    }
+    assert_eq!(records, audit_log(&project));
+    assert_eq!(records[0]["rule"], "TransportSpoofingError");
+    assert!(records.iter().any(|record| record["tool"] == "drop" && record["verdict"] == "block"));
+}
+
+#[tokio::test]
+async fn a_callback_that_is_stuck_holds_up_nothing() {
+    let project = Project::new(json!({}));
+    let (_release, released) = std::sync::mpsc::channel::<()>();
+    let options = project.options().on_decision(move |_| _ = released.recv());
+    let session = secure_stdio_session(project.command(), options).await.unwrap();
+    assert!(!is_blocked(&session, "read").await && is_blocked(&session, "drop").await);
+    session.cancel().await.unwrap();
+    assert_eq!((project.calls(), project.is_running()), (1, false));
+}

@@ -3,7 +3,7 @@
 import os
 import selectors
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import anyio
@@ -11,6 +11,7 @@ from _moorline import native
 from anyio.lowlevel import checkpoint, checkpoint_if_cancelled
 
 from .. import errors
+from ._decisions import Callback, Delivery, OnDecision
 
 Path = str | os.PathLike[str]
 Integrity = Literal["snapshot", "strict"]
@@ -27,8 +28,15 @@ class Settings:
     server: str | None
     lock_path: Path | None
     locked: bool
+    on_decision: OnDecision | None
+    callback: Callback | None = field(init=False)
 
     def __post_init__(self) -> None:
+        if self.on_decision is not None and not callable(self.on_decision):
+            raise errors.ConfigurationError(
+                f"`on_decision` must be a function, and this is a {type(self.on_decision).__name__}."
+            )
+        self.callback = None if self.on_decision is None else Callback(self.on_decision)
         if self.policy_path is None:
             self.policy_path = os.environ.get("MOORLINE_POLICY") or "policy.yaml"
 
@@ -53,7 +61,11 @@ class Engine:
         attached: bool = False,
         stateless_needs: str | None = None,
     ) -> None:
-        self._session: native.Session | None = native.Session(settings, origin, attached, stateless_needs)
+        decisions = native.Decisions() if settings.callback else None
+        self._session: native.Session | None = native.Session(settings, origin, attached, stateless_needs, decisions)
+        self._delivery = Delivery(settings.callback, decisions) if settings.callback and decisions else None
+        if self._delivery:
+            self._delivery.start()
         self._final_failure: tuple[str, str] | None = None
         self._client_order, self._server_order = anyio.Lock(), anyio.Lock()
 
@@ -114,7 +126,15 @@ class Engine:
             with anyio.CancelScope(shield=True):
                 while not session.is_closed():
                     await anyio.sleep(_POLL_SECONDS)
+                if self._delivery:
+                    await self._delivery.catch_up()
         self.close()
+
+    def close_blocking(self) -> None:
+        """Like `close`, but lets the callback for decisions hear why."""
+        self.close()
+        if self._delivery:
+            self._delivery.catch_up_blocking()
 
     def _wait_readable_blocking(self) -> None:
         with selectors.DefaultSelector() as selector:

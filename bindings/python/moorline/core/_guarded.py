@@ -13,7 +13,7 @@ from anyio.abc import TaskGroup
 from mcp import ClientSession
 from mcp.types import InitializeResult
 
-from ..errors import ConfigurationError
+from ..errors import ConfigurationError, MoorlineError
 from . import _sdk
 from ._engine import Engine, Settings
 from ._hooks import Hooks
@@ -114,13 +114,17 @@ class _GuardedSession(ClientSession):
         self._inner = _Inner(session)
         engine = Engine(settings, getattr(session, "_moorline_origin", None), attached=True)
         weakref.finalize(self, engine.close)
-        self._relay = Relay(engine, self._inner)
         self._tool_output_schemas = {}
         self._adopting = anyio.Lock()
         # The result of the handshake as the guard passed it, which may be without its instructions.
         self._moorline_handshake: Any = None
-        if (result := init_result or self._inner_handshake()) is not None:
-            self._keep(type(result).model_validate(self._relay.adopt_blocking(self._describe(result))))
+        try:
+            self._relay = Relay(engine, self._inner)
+            if (result := init_result or self._inner_handshake()) is not None:
+                self._keep(type(result).model_validate(self._relay.adopt_blocking(self._describe(result))))
+        except MoorlineError:
+            engine.close_blocking()
+            raise
 
     def _install_hooks(self) -> None:
         session = self._inner.session

@@ -75,7 +75,7 @@ class Transport:
         try:
             await self.engine.wait_open()
         except EOFError:
-            self.engine.close()
+            await self.engine.aclose()
             raise self.engine.why_closed() from None
         except BaseException:
             await self.engine.aclose()

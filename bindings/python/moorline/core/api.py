@@ -8,6 +8,8 @@ agent_id      a label for this client in the audit log
 server        the policy entry that the server must match
 lock_path     the lock file, in place of the one beside the policy
 locked        record nothing, and hide what has no pin
+on_decision   gets each record of the audit log as a dictionary, on a thread of its own; or, if it is
+              async, on the session's event loop
 """
 
 import codecs
@@ -21,6 +23,7 @@ from mcp.client.stdio import get_default_environment
 from mcp.types import InitializeResult
 
 from ..errors import ConfigurationError
+from ._decisions import OnDecision
 from ._engine import Integrity, Path, Settings
 from ._guarded import guard, guard_async
 from ._session import open_session
@@ -36,13 +39,14 @@ def secure_stdio_session(
     server: str | None = None,
     lock_path: Path | None = None,
     locked: bool = False,
+    on_decision: OnDecision | None = None,
     **session_options: Any,
 ) -> AbstractAsyncContextManager[ClientSession]:
     """Starts the server if the policy binds its command, and does the handshake.
 
     `session_options` go to `ClientSession`: its callbacks, `client_info`, `read_timeout_seconds` and so on.
     """
-    settings = Settings(policy_path, integrity, agent_id, server, lock_path, locked)
+    settings = Settings(policy_path, integrity, agent_id, server, lock_path, locked, on_decision)
     return open_session(Transport(_command(server_parameters), settings), session_options)
 
 
@@ -57,13 +61,14 @@ def secure_sse_session(
     server: str | None = None,
     lock_path: Path | None = None,
     locked: bool = False,
+    on_decision: OnDecision | None = None,
     **session_options: Any,
 ) -> AbstractAsyncContextManager[ClientSession]:
     """Connects over HTTP+SSE if the policy binds the URL, and does the handshake.
 
     `session_options` go to `ClientSession`: its callbacks, `client_info`, `read_timeout_seconds` and so on.
     """
-    settings = Settings(policy_path, integrity, agent_id, server, lock_path, locked)
+    settings = Settings(policy_path, integrity, agent_id, server, lock_path, locked, on_decision)
     return open_session(Transport(_remote(url, headers, pin_dns, sse=True), settings), session_options)
 
 
@@ -78,13 +83,14 @@ def secure_http_session(
     server: str | None = None,
     lock_path: Path | None = None,
     locked: bool = False,
+    on_decision: OnDecision | None = None,
     **session_options: Any,
 ) -> AbstractAsyncContextManager[ClientSession]:
     """Connects over Streamable HTTP if the policy binds the URL, and does the handshake.
 
     `session_options` go to `ClientSession`: its callbacks, `client_info`, `read_timeout_seconds` and so on.
     """
-    settings = Settings(policy_path, integrity, agent_id, server, lock_path, locked)
+    settings = Settings(policy_path, integrity, agent_id, server, lock_path, locked, on_decision)
     return open_session(Transport(_remote(url, headers, pin_dns, sse=False), settings), session_options)
 
 
@@ -98,6 +104,7 @@ def mcp_guard(
     server: str | None = None,
     lock_path: Path | None = None,
     locked: bool = False,
+    on_decision: OnDecision | None = None,
 ) -> ClientSession:
     """Puts the message checks on a session that is connected already, before or after its `initialize`.
 
@@ -107,7 +114,8 @@ def mcp_guard(
 
     It returns once the policy has been read, and the event loop waits for that; see `mcp_guard_async`.
     """
-    return guard(session, Settings(policy_path, integrity, agent_id, server, lock_path, locked), init_result)
+    settings = Settings(policy_path, integrity, agent_id, server, lock_path, locked, on_decision)
+    return guard(session, settings, init_result)
 
 
 async def mcp_guard_async(
@@ -120,9 +128,10 @@ async def mcp_guard_async(
     server: str | None = None,
     lock_path: Path | None = None,
     locked: bool = False,
+    on_decision: OnDecision | None = None,
 ) -> ClientSession:
     """Like `mcp_guard`, but the event loop runs on while the policy and the lock are read."""
-    settings = Settings(policy_path, integrity, agent_id, server, lock_path, locked)
+    settings = Settings(policy_path, integrity, agent_id, server, lock_path, locked, on_decision)
     return await guard_async(session, settings, init_result)
 
 
@@ -135,9 +144,10 @@ def secure_stdio_transport(
     server: str | None = None,
     lock_path: Path | None = None,
     locked: bool = False,
+    on_decision: OnDecision | None = None,
 ) -> Transport:
     """Like `secure_stdio_session`, as a transport for `mcp.Client`, which does the handshake."""
-    settings = Settings(policy_path, integrity, agent_id, server, lock_path, locked)
+    settings = Settings(policy_path, integrity, agent_id, server, lock_path, locked, on_decision)
     return Transport(_command(server_parameters), settings)
 
 
@@ -152,9 +162,10 @@ def secure_sse_transport(
     server: str | None = None,
     lock_path: Path | None = None,
     locked: bool = False,
+    on_decision: OnDecision | None = None,
 ) -> Transport:
     """Like `secure_sse_session`, as a transport for `mcp.Client`, which does the handshake."""
-    settings = Settings(policy_path, integrity, agent_id, server, lock_path, locked)
+    settings = Settings(policy_path, integrity, agent_id, server, lock_path, locked, on_decision)
     return Transport(_remote(url, headers, pin_dns, sse=True), settings)
 
 
@@ -169,9 +180,10 @@ def secure_http_transport(
     server: str | None = None,
     lock_path: Path | None = None,
     locked: bool = False,
+    on_decision: OnDecision | None = None,
 ) -> Transport:
     """Like `secure_http_session`, as a transport for `mcp.Client`, which does the handshake."""
-    settings = Settings(policy_path, integrity, agent_id, server, lock_path, locked)
+    settings = Settings(policy_path, integrity, agent_id, server, lock_path, locked, on_decision)
     return Transport(_remote(url, headers, pin_dns, sse=False), settings)
 
 

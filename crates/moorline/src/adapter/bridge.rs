@@ -14,6 +14,7 @@ use super::adoption::Adoptions;
 use super::negotiation::Negotiation;
 use super::runtime;
 use crate::byte_limit::{ByteLimit, Reservation};
+use crate::store::Subscriber;
 use crate::transport::Upstream;
 use crate::{Connection, Error, Options, Result, Target, stderr};
 
@@ -39,6 +40,9 @@ pub enum Event {
     ToClient(Bytes, Reservation),
     /// A message for an attached server.
     ToServer(Bytes, Reservation),
+    /// A record of the audit log, as JSON; see [`Options::reports_decisions`]. The session does
+    /// not wait for these reservations: while too many are held, records are left out.
+    Decision(String, Reservation),
     /// The client may send again; see [`Bridge::notify_when_ready`].
     Ready,
     /// Why the session failed. It comes before the replies that report it, and may come again.
@@ -91,6 +95,7 @@ impl Bridge {
         listener: impl Fn(Event) + Send + Sync + 'static,
     ) -> io::Result<Self> {
         let (runtime, listener): (_, Listener) = (runtime::handle()?, Arc::new(listener));
+        let options = options.map(|options| report_decisions(options, &listener));
         let (from_client, client_queue) = mpsc::unbounded_channel();
         let (from_server, server_queue) = mpsc::unbounded_channel();
         let (close, close_requested) = oneshot::channel();
@@ -164,6 +169,15 @@ impl Bridge {
             let _ = close.send(grace);
         }
     }
+}
+
+fn report_decisions(mut options: Options, listener: &Listener) -> Options {
+    if options.reports_decisions {
+        let listener = listener.clone();
+        let push = move |record, reservation| listener(Event::Decision(record, reservation));
+        options.subscriber = Some(Subscriber::new(push));
+    }
+    options
 }
 
 /// A task apart from the session's, so that even a panic is reported.
