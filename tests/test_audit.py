@@ -1,10 +1,14 @@
 """The audit log and `moorline audit`."""
 
 import fcntl
+import hashlib
 import itertools
 import json
+import os
+import pwd
 import shlex
 import shutil
+import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -42,6 +46,30 @@ def test_a_record_holds_the_whole_decision_and_no_secret(project):
     assert (project.state / "audit.jsonl").stat().st_mode & 0o077 == 0
 
 
+def test_a_record_says_whose_session_it_is(project):
+    project.guard(project.mock())
+    for _ in range(2):
+        project.cli("call", "mock", "echo")
+    sessions = [list(group) for _, group in itertools.groupby(project.audit(), lambda record: record["session"])]
+
+    assert len(sessions) == 2
+    for session in sessions:
+        assert [record["seq"] for record in session] == list(range(1, len(session) + 1))
+    digest = "sha256:" + hashlib.sha256(project.policy_path.read_bytes()).hexdigest()
+    for record in project.audit():
+        assert (record["user"], record["machine"]) == (pwd.getpwuid(os.geteuid()).pw_name, socket.gethostname())
+        assert record["policy"] == {"path": str(project.policy_path), "digest": digest}
+
+
+def test_a_log_that_is_deleted_starts_again(project):
+    project.guard(project.mock())
+    proxy = project.session("mock")
+    proxy.call("echo")
+    (project.state / "audit.jsonl").unlink()
+    proxy.call("echo")
+    assert len(project.audit(event="call")) == 1
+
+
 def test_a_log_of_format_1_is_read_whole_and_filtered(project):
     project.state.mkdir()
     sample = Path(__file__).with_name("fixtures") / "format-1.audit.jsonl"
@@ -55,7 +83,7 @@ def test_a_log_of_format_1_is_read_whole_and_filtered(project):
         (["--since", "1h"], 0),
     ]:
         assert len(records(project, *filters)) == count, filters
-    assert project.cli("audit", "--since", "yesterday").returncode == 2
+    assert project.cli("audit", "--since", "lately").returncode == 2
 
 
 def test_many_writers_and_a_rotation_lose_nothing_and_a_follower_sees_it_all(project):

@@ -1,74 +1,60 @@
 //! `moorline audit`.
 
+mod filter;
+mod otlp;
 mod reader;
+mod summary;
+mod view;
 
 use std::io::{self, Write};
-use std::path::Path;
 use std::time::Duration;
 
-use clap::builder::PossibleValuesParser;
-use jiff::tz::TimeZone;
-use jiff::{Span, SpanRelativeTo, Timestamp, civil};
 use moorline::Error;
-use moorline::internal::{AUDIT_FORMAT, AuditRecord, notice, state_dir};
+use moorline::internal::{AuditRecord, notice, state_dir};
 use moorline_core::text;
 
-use self::reader::LogReader;
-use crate::output::{self, DIM, Exit, Outcome, counted};
+use self::filter::Filter;
+use self::reader::{LogReader, report_skipped};
+use self::summary::Summary;
+use self::view::View;
+use crate::output::{Exit, Outcome};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
 #[derive(clap::Args)]
 pub struct AuditArgs {
-    /// Only this policy entry
-    #[arg(long, value_name = "NAME")]
-    server: Option<String>,
-    /// Only this tool
-    #[arg(long)]
-    tool: Option<String>,
-    /// Only this verdict
-    #[arg(long, value_parser = PossibleValuesParser::new(["allow", "warn", "block"]))]
-    verdict: Option<String>,
-    /// Only from this time on: an age (30m, 2h, 7d), a date in UTC, or an RFC 3339 time
-    #[arg(long, value_name = "TIME", value_parser = parse_time)]
-    since: Option<Timestamp>,
-    /// Only up to this time
-    #[arg(long, value_name = "TIME", value_parser = parse_time)]
-    until: Option<Timestamp>,
-    /// Keep printing records as they are written
+    /// Keep going as records are written
     #[arg(long, short)]
     follow: bool,
-    /// Print each record as a line of JSON
+    /// Print each record as a line of JSON, or the summary as one object
     #[arg(long)]
     json: bool,
-}
-
-fn parse_time(text: &str) -> Result<Timestamp, String> {
-    let age = || {
-        Timestamp::now().checked_sub(
-            text.parse::<Span>()?.to_duration(SpanRelativeTo::days_are_24_hours())?.abs(),
-        )
-    };
-    text.parse()
-        .or_else(|_| TimeZone::UTC.to_timestamp(text.parse::<civil::DateTime>()?))
-        .or_else(|_| age())
-        .map_err(|_| {
-            "write an age such as 30m, a date such as 2026-01-31, or 2026-01-31T09:00:00Z"
-                .to_owned()
-        })
-}
-
-struct Printer<'a> {
-    args: &'a AuditArgs,
-    out: anstream::AutoStream<io::StdoutLock<'static>>,
-    shown: usize,
-    unreadable: usize,
+    /// Count the calls by server and tool, and list what `mode: monitor` would have stopped
+    #[arg(long, conflicts_with = "follow")]
+    summary: bool,
+    /// Send each record that this OpenTelemetry collector has not had yet, as OTLP/HTTP in JSON
+    #[arg(long, value_name = "URL", conflicts_with_all = ["json", "summary"])]
+    otlp: Option<String>,
+    #[command(flatten, next_help_heading = "Filters")]
+    filter: Filter,
 }
 
 pub async fn audit(args: &AuditArgs) -> Outcome {
     let folder = state_dir();
-    let mut printer = Printer { args, out: anstream::stdout().lock(), shown: 0, unreadable: 0 };
-    match printer.read(&folder) {
+    if let Some(url) = &args.otlp {
+        if args.filter != Filter::default() {
+            return Err(Error::Configuration(
+                "--otlp takes no filter, since a record that it passed over would never be sent. Filter in the \
+                 collector."
+                    .to_owned(),
+            ));
+        }
+        return otlp::export(&folder, url, args.follow).await;
+    }
+
+    let mut records = Records { reader: LogReader::new(&folder), args, matched: 0, unreadable: 0 };
+    let printed = if args.summary { print_summary(&mut records) } else { print_all(&mut records) };
+    match printed {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             return Err(Error::Configuration(format!(
                 "the audit log in {} cannot be read: {error}.",
@@ -77,72 +63,70 @@ pub async fn audit(args: &AuditArgs) -> Outcome {
         }
         _ => {}
     }
-    if printer.unreadable > 0 {
-        notice(&format!(
-            "skipped {}: damaged, or of a newer format.",
-            counted(printer.unreadable, "line")
-        ));
-    }
-    if printer.shown == 0 && !args.json {
+    report_skipped(records.unreadable);
+    if records.matched == 0 && !args.json {
         notice(&format!("no record in {} matches.", folder.display()));
     }
     Ok(Exit::Done)
 }
 
-impl Printer<'_> {
-    fn read(&mut self, folder: &Path) -> io::Result<()> {
-        let mut reader = LogReader::new(folder);
-        loop {
-            reader.read(!self.args.follow, &mut |line| self.take_line(line))?;
-            self.out.flush()?;
-            if !self.args.follow {
-                return Ok(());
-            }
-            std::thread::sleep(POLL_INTERVAL);
-        }
-    }
-
-    fn take_line(&mut self, line: &[u8]) -> io::Result<()> {
-        let line = String::from_utf8_lossy(line);
-        // A write that a full disk cut short has the next record on its line.
-        let line = line
-            .rfind(r#"{"version":"#)
-            .and_then(|start| line.get(start..))
-            .unwrap_or(&line)
-            .trim();
-        match serde_json::from_str::<AuditRecord<'_>>(line) {
-            Ok(record) if record.version <= AUDIT_FORMAT => self.print(&record, line),
-            _ => {
-                self.unreadable += usize::from(!line.is_empty());
-                Ok(())
-            }
-        }
-    }
-
-    fn print(&mut self, record: &AuditRecord<'_>, line: &str) -> io::Result<()> {
-        let args = self.args;
-        let wanted = args.server.as_ref().is_none_or(|server| *server == record.entry)
-            && args.tool.as_deref().is_none_or(|tool| Some(tool) == record.tool.as_deref())
-            && args.verdict.as_ref().is_none_or(|verdict| verdict == record.verdict.as_str())
-            && args.since.is_none_or(|since| record.time >= since)
-            && args.until.is_none_or(|until| record.time <= until);
-        if !wanted {
+fn print_all(records: &mut Records<'_>) -> io::Result<()> {
+    let AuditArgs { follow, json, .. } = *records.args;
+    let mut out = io::BufWriter::new(anstream::stdout().lock());
+    let mut view = View::default();
+    loop {
+        records.read(|record, line| match json {
+            true => writeln!(out, "{}", text::visible_json(line)),
+            false => view.add(record, &mut out),
+        })?;
+        view.flush(&mut out)?;
+        out.flush()?;
+        if !follow {
             return Ok(());
         }
-        self.shown += 1;
-        if args.json {
-            return writeln!(self.out, "{}", text::visible_json(line));
-        }
-        let entry = if record.entry.is_empty() { "-" } else { &record.entry };
-        let agent = record.agent_id.as_ref().map(|agent| format!(" [{agent}]")).unwrap_or_default();
-        let tool = record.tool.as_ref().map(|tool| format!(" {tool}")).unwrap_or_default();
-        let what = format!("{entry}{agent}  {}{tool}", record.event);
-        let (verdict, what, reason) =
-            (output::verdict(record.verdict), text::escape(&what), text::escape(&record.reason));
-        writeln!(
-            self.out,
-            "{DIM}{:.0}{DIM:#}  {verdict}  {what}  {DIM}{reason}{DIM:#}",
-            record.time
-        )
+        std::thread::sleep(POLL_INTERVAL);
+    }
+}
+
+fn print_summary(records: &mut Records<'_>) -> io::Result<()> {
+    let mut summary = Summary::default();
+    records.read(|record, _| {
+        summary.add(record);
+        Ok(())
+    })?;
+    let mut out = anstream::stdout().lock();
+    if records.args.json {
+        let json = serde_json::to_string_pretty(&summary.report())?;
+        return writeln!(out, "{}", text::visible_json(&json));
+    }
+    summary.report().print(&mut out)
+}
+
+/// The records that pass the filters.
+struct Records<'a> {
+    reader: LogReader,
+    args: &'a AuditArgs,
+    matched: usize,
+    unreadable: usize,
+}
+
+impl Records<'_> {
+    /// Gives `take` each one that has been written since the last call, with its text.
+    fn read(
+        &mut self,
+        mut take: impl FnMut(&AuditRecord<'_>, &str) -> io::Result<()>,
+    ) -> io::Result<()> {
+        self.reader.read(!self.args.follow, &mut |line| {
+            let line = String::from_utf8_lossy(line);
+            match AuditRecord::read(&line) {
+                Some((record, text)) if self.args.filter.admits(&record) => {
+                    self.matched += 1;
+                    take(&record, text)?;
+                }
+                Some(_) => {}
+                None => self.unreadable += usize::from(!line.trim().is_empty()),
+            }
+            Ok(())
+        })
     }
 }

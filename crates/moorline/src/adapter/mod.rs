@@ -5,11 +5,13 @@
 
 mod adoption;
 mod bridge;
+mod endpoint;
 mod guard_error;
 mod negotiation;
 mod runtime;
 
 pub use bridge::{Bridge, Event, Refused, Server};
+pub use endpoint::{Endpoint, EndpointOptions, Reply};
 pub use guard_error::guard_error;
 pub use negotiation::{Era, Negotiation};
 pub use runtime::{Pause, pause_for_fork};

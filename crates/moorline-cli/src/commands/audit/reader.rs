@@ -7,6 +7,11 @@ use std::path::{Path, PathBuf};
 use moorline::internal::{audit_files, notice};
 use same_file::Handle;
 
+use crate::output::counted;
+
+pub const MISSED_ROTATIONS: &str = "the log was rotated faster than it was read, so records may be \
+                                    missing here. All that is still on disk follows.";
+
 /// The files of the log, and how far each has been read.
 pub struct LogReader {
     /// Oldest first.
@@ -35,7 +40,7 @@ impl LogReader {
         is_last: bool,
         take: &mut impl FnMut(&[u8]) -> io::Result<()>,
     ) -> io::Result<()> {
-        let on_disk = self.open_all()?;
+        let on_disk: Vec<_> = open_all(&self.paths)?.into_iter().map(OpenFile::new).collect();
         let is_first = self.files.is_none();
         let mut known = self.files.take().unwrap_or_default();
 
@@ -46,10 +51,7 @@ impl LogReader {
         }
         // A rotation drops a file only when all the older names are taken.
         if !is_first && known.is_empty() && on_disk.len() + 1 >= self.paths.len() {
-            notice(
-                "the log was rotated faster than it was read, so records may be missing here. All \
-                 that is still on disk follows.",
-            );
+            notice(MISSED_ROTATIONS);
         }
 
         let (mut files, count) = (Vec::new(), on_disk.len());
@@ -63,28 +65,38 @@ impl LogReader {
         self.files = Some(files);
         Ok(())
     }
+}
 
-    /// Opens each file once, and gives them oldest first.
-    fn open_all(&self) -> io::Result<Vec<OpenFile>> {
-        let mut files: Vec<OpenFile> = Vec::new();
-        // A rotation moves files to older names. Going the same way, this can meet one twice, but
-        // cannot pass one.
-        for path in self.paths.iter().rev() {
-            let file = match File::open(path) {
-                Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
-                file => file?,
-            };
-            let identity = Handle::from_file(file.try_clone()?)?;
-            if files.iter().all(|other| other.identity != identity) {
-                files.push(OpenFile { identity, reader: BufReader::new(file), line: Vec::new() });
-            }
+/// Opens each of the log's files once, and gives them oldest first.
+pub fn open_all(paths: &[PathBuf]) -> io::Result<Vec<(Handle, File)>> {
+    let mut files: Vec<(Handle, File)> = Vec::new();
+    // A rotation moves files to older names. Going the same way, this can meet one twice, but
+    // cannot pass one.
+    for path in paths.iter().rev() {
+        let file = match File::open(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
+            file => file?,
+        };
+        let identity = Handle::from_file(file.try_clone()?)?;
+        if files.iter().all(|(other, _)| *other != identity) {
+            files.push((identity, file));
         }
-        files.reverse();
-        Ok(files)
+    }
+    files.reverse();
+    Ok(files)
+}
+
+pub fn report_skipped(lines: usize) {
+    if lines > 0 {
+        notice(&format!("skipped {}: damaged, or of a newer format.", counted(lines, "line")));
     }
 }
 
 impl OpenFile {
+    fn new((identity, file): (Handle, File)) -> Self {
+        Self { identity, reader: BufReader::new(file), line: Vec::new() }
+    }
+
     fn read_lines(
         &mut self,
         is_complete: bool,
