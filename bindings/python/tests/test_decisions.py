@@ -37,7 +37,7 @@ async def test_an_async_one_runs_on_the_loop_of_mcp_guard(project, mock, is_asyn
     seen, threads = [], set()
 
     async def on_decision(record):
-        await anyio.sleep(0)
+        await anyio.sleep(0.001)
         threads.add(threading.current_thread())
         seen.append(record)
 

@@ -105,8 +105,7 @@ impl Summary {
                     usage.blocked += 1;
                 }
                 // The answer has a record of its own.
-                #[allow(unreachable_patterns)]
-                _ => usage.asked += 1,
+                Action::Ask => usage.asked += 1,
             }
         }
         if let Some(would) = record.would {

@@ -51,9 +51,9 @@ pub fn note_about(line: &str) -> String {
 
 fn log_record(record: &AuditRecord<'_>, line: &str, now: Timestamp) -> Value {
     let (severity_number, severity_text) = match record.verdict {
+        Action::Allow | Action::Ask => (9, "INFO"),
         Action::Warn => (13, "WARN"),
         Action::Block => (17, "ERROR"),
-        _ => (9, "INFO"),
     };
     // By this a backend can drop a record whose acknowledgement was lost.
     let uid = format!("{:.32x}", Sha256::digest(line));
