@@ -115,9 +115,11 @@ impl Layers {
             Some(written.iter().map(|root| location.root(root, layer.policy.folder())).collect())
         };
         let rules = all.iter().flat_map(|layer| layer.entry.rules.iter());
-        let mut conditions = rules.filter_map(|rule| rule.condition.as_ref());
+        let has_special_conditions = rules
+            .filter_map(|rule| rule.condition.as_ref())
+            .any(|it| it.reads_tool() || it.reads_disk());
         Self {
-            has_special_conditions: conditions.any(|it| it.reads_tool() || it.reads_disk()),
+            has_special_conditions,
             roots: all.iter().filter_map(roots_of).reduce(common_folders),
             all,
         }
