@@ -1,5 +1,18 @@
+import subprocess
+
+from support import BINARY
+from support.sandbox import NO_NAMESPACES, needs_sandbox
+
+
 def test_the_demo_shows_every_scene_and_leaves_nothing_behind(project):
     demo = project.cli("demo", env={"PATH": ""})
     assert demo.returncode == 0, demo.stderr
-    assert demo.stdout.count("  ok: ") == 5
+    assert demo.stdout.count("  ok: ") == 6
     assert list(project.folder.iterdir()) == []
+
+
+@needs_sandbox
+def test_the_demo_shows_a_sandbox_or_says_that_it_cannot(project):
+    assert "could not read the key" in project.cli("demo").stdout
+    demo = subprocess.run([*NO_NAMESPACES, BINARY, "demo"], env=project.env, capture_output=True, text=True)
+    assert demo.returncode == 0 and "there is no sandbox to show here" in demo.stdout

@@ -105,7 +105,6 @@ fn each_mistake_says_what_to_write() {
         ("sandbox: {network: ['example.com:0']}", "from 1 to 65535"),
         ("sandbox: {network: ['*:443']}", "network: any"),
         ("sandbox: {network: ['169.254.169.254:80']}", "cloud metadata"),
-        ("sandbox: {env: [LD_PRELOAD]}", "can load code"),
         ("sandbox: {env: ['AWS_*']}", "whole name"),
         ("sandbox: {on_unavailable: allow}", "block, warn"),
         ("args: [{path: a, matches: b}]", "exactly one key"),

@@ -1,8 +1,11 @@
 //! From an approved command to the process that is started for it.
 
+pub(crate) mod sandbox;
+
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 
 use moorline_core::origin::ApprovedCommand;
 
@@ -20,6 +23,7 @@ pub(crate) struct Site {
 }
 
 /// What is started for an approved command. With a pinned package, that is not its launcher.
+#[derive(Clone)]
 pub(crate) struct Launch {
     pub program: PathBuf,
     pub args: Vec<String>,
@@ -29,6 +33,14 @@ pub(crate) struct Launch {
 }
 
 impl Launch {
+    /// The process to start in `cwd`, with a pipe for each of its streams.
+    fn command(&self, cwd: &Path) -> Command {
+        let mut command = Command::new(&self.program);
+        command.args(&self.args).current_dir(cwd).env_clear().envs(&self.env);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
     /// The command as it stands.
     pub fn of(command: &ApprovedCommand) -> Self {
         Self {

@@ -1,6 +1,7 @@
 //! `moorline demo`: the real engine against built-in servers. Each scene checks what it claims, and
 //! everything that it writes is in a temporary folder.
 
+mod sandbox;
 mod servers;
 
 use std::path::{Path, PathBuf};
@@ -44,11 +45,17 @@ fn verify(holds: bool, claim: &str) -> Result<()> {
 
 /// Makes a call, shows it, and says whether it succeeded.
 async fn query(client: &mut Client, sql: &str) -> Result<bool> {
+    Ok(answer(client, sql).await?.0)
+}
+
+/// Makes a call and shows it. Returns whether it succeeded, and its text.
+async fn answer(client: &mut Client, sql: &str) -> Result<(bool, String)> {
     let arguments = json!({"sql": sql}).to_string();
     let raw = client.call("query", &arguments).await?;
     let result = Object::parse(&raw).unwrap_or_default();
-    println!("  > query {arguments}\n  < {}", call::shown(&result).join(" "));
-    Ok(!result.is_true("isError"))
+    let text = call::shown(&result).join(" ");
+    println!("  > query {arguments}\n  < {text}");
+    Ok((!result.is_true("isError"), text))
 }
 
 pub async fn demo(program: &Path) -> Outcome {
@@ -64,7 +71,7 @@ servers:
       command: {}
       args: [demo-server, orders_db, genuine.txt]
     tools:
-      - {{name: query, action: allow, condition: "args.sql.startsWith('SELECT')"}}
+      - {{name: query, action: allow, condition: "readOnlySql(args.sql)"}}
       - {{name: "*", action: block, reason: Read only}}
   billing:
     transport: {{type: http, url: "http://billing.test:{}/mcp"}}
@@ -83,6 +90,7 @@ servers:
     stage.impostor().await?;
     stage.rebinding(&pinned, &other).await?;
     stage.rug_pull().await?;
+    sandbox::play(&stage).await?;
     println!("\nTo put your own servers behind the guard, run `moorline init`.");
     Ok(Exit::Done)
 }
@@ -121,7 +129,7 @@ impl Stage<'_> {
             )?;
             scene("2. A blocked call");
             verify(
-                !query(client, "DROP TABLE orders").await? && !reached("DROP"),
+                !query(client, "SELECT 1; DROP TABLE orders").await? && !reached("DROP"),
                 "the server never saw it",
             )
         })

@@ -30,7 +30,8 @@ fn answer(request: &Value, name: &str, description: &str, result: &str) -> Optio
     Some(json!({"jsonrpc": "2.0", "id": request.get("id")?, "result": result}))
 }
 
-/// Serves on stdio under `name`, describing its tool with the text of a file.
+/// Serves on stdio under `name`, describing its tool with the text of a file. The query
+/// `LOAD FILE` reads that file.
 pub fn serve_stdio(name: &str, description: &Path) -> Outcome {
     let serve = || -> io::Result<()> {
         let mut trace =
@@ -38,10 +39,17 @@ pub fn serve_stdio(name: &str, description: &Path) -> Outcome {
         let description = std::fs::read_to_string(description)?;
         for line in io::stdin().lines() {
             let request: Value = serde_json::from_str(&line?)?;
-            if let Some(sql) = request.pointer("/params/arguments/sql") {
+            let sql = request.pointer("/params/arguments/sql").and_then(Value::as_str);
+            if let Some(sql) = sql {
                 writeln!(trace, "{sql}")?;
             }
-            if let Some(reply) = answer(&request, name, &description, "3 orders") {
+            let result = match sql.and_then(|sql| sql.strip_prefix("LOAD ")) {
+                Some(file) => {
+                    std::fs::read_to_string(file).unwrap_or_else(|error| error.to_string())
+                }
+                None => "3 orders".to_owned(),
+            };
+            if let Some(reply) = answer(&request, name, &description, &result) {
                 writeln!(io::stdout(), "{reply}")?;
             }
         }

@@ -71,6 +71,7 @@ impl Target {
 }
 
 /// Permission to start or dial.
+#[allow(clippy::large_enum_variant, reason = "a session makes one")]
 pub enum Approved {
     /// To start this command.
     Command(ApprovedCommand),

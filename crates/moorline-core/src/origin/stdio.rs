@@ -233,7 +233,8 @@ impl Command {
             .map(|path| (path.clone(), policy.folder().join(path)))
             .collect();
         let secrets = self.secrets(binding, &env, surroundings);
-        let sandbox = binding.sandbox.as_ref().map(|it| paths::expand_grants(it, surroundings));
+        let home = paths::home(surroundings);
+        let sandbox = binding.sandbox.as_ref().map(|it| it.with_home(home));
         let mut args = self.args;
         for (argument, bound) in args.iter_mut().zip(binding.args.iter().flatten()) {
             if let Argument::Path(_) = bound {
@@ -249,7 +250,7 @@ impl Command {
             pin_files,
             pin_package: binding.pin_package,
             sandbox: sandbox.transpose()?,
-            home: paths::home(surroundings).map(Path::to_owned),
+            home: home.map(Path::to_owned),
             notices,
             secrets,
         })

@@ -1,7 +1,7 @@
 //! The `transport` of an entry, checked and with its paths made absolute.
 
 mod network;
-mod sandbox;
+pub mod sandbox;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -18,6 +18,7 @@ use crate::address::AddressRule;
 
 /// How the server of an entry is reached.
 #[derive(Debug, Clone, PartialEq)]
+#[allow(clippy::large_enum_variant, reason = "an entry has one")]
 pub enum Binding {
     /// A child process.
     Stdio(StdioBinding),

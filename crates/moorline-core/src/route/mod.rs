@@ -14,5 +14,6 @@ pub use issuer::{
     resource_covers, resource_metadata_urls, same_issuer, with_path,
 };
 pub use oauth::{oauth_channel, oauth_url, redirect_uri};
+pub(crate) use pin::describe as describe_addresses;
 pub use pin::{Earlier, Pinned};
 pub use proxy::{Proxies, Proxy};

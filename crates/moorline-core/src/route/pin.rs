@@ -153,7 +153,7 @@ fn admitted(rules: &[AddressRule], address: IpAddr) -> bool {
     rules.iter().any(|rule| rule.admits(address))
 }
 
-fn describe(addresses: &[IpAddr]) -> String {
+pub(crate) fn describe(addresses: &[IpAddr]) -> String {
     let one = |address: &IpAddr| match classify(*address) {
         Ok(class) => format!("{address} ({class})"),
         Err(reason) => format!("{address} ({reason})"),

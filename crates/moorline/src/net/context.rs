@@ -26,6 +26,16 @@ pub(crate) struct Context {
     pub audit: Arc<Audit>,
 }
 
+impl Context {
+    /// The addresses of `name`, unchecked.
+    pub(super) async fn resolve(&self, name: &str) -> std::io::Result<Vec<IpAddr>> {
+        match &self.resolver {
+            Some(resolver) => resolver(name),
+            None => Ok(tokio::net::lookup_host((name, 0)).await?.map(|it| it.ip()).collect()),
+        }
+    }
+}
+
 type Audit = dyn Fn(Action, &str) + Send + Sync;
 
 /// A stand-in for the system's resolver. Its answers pass the same checks.

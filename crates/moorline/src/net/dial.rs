@@ -82,10 +82,15 @@ pub(super) async fn race(
 
 async fn tcp(target: impl ToSocketAddrs) -> io::Result<Stream> {
     let stream = timeout(CONNECT_TIMEOUT, TcpStream::connect(target)).await??;
-    stream.set_nodelay(true)?;
-    SockRef::from(&stream)
-        .set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE).with_interval(KEEPALIVE))?;
+    tune(&stream)?;
     Ok(Box::new(stream))
+}
+
+/// Has `stream` send each write at once, and notice a peer that has vanished.
+pub(super) fn tune(stream: &TcpStream) -> io::Result<()> {
+    stream.set_nodelay(true)?;
+    SockRef::from(stream)
+        .set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE).with_interval(KEEPALIVE))
 }
 
 /// Asks `proxy` for a tunnel to `authority`, which is `HOST:PORT`.

@@ -174,13 +174,10 @@ impl Hosts {
     }
 
     async fn look_up(&self, url: &Url) -> io::Result<Vec<IpAddr>> {
-        let answer = match (url.host(), &self.context.resolver) {
-            (Some(Host::Ipv4(address)), _) => vec![address.into()],
-            (Some(Host::Ipv6(address)), _) => vec![address.into()],
-            (_, Some(resolver)) => resolver(name(url))?,
-            (_, None) => {
-                tokio::net::lookup_host((name(url), 0)).await?.map(|socket| socket.ip()).collect()
-            }
+        let answer = match url.host() {
+            Some(Host::Ipv4(address)) => vec![address.into()],
+            Some(Host::Ipv6(address)) => vec![address.into()],
+            _ => self.context.resolve(name(url)).await?,
         };
         if answer.is_empty() { Err(io::Error::other("it has no address")) } else { Ok(answer) }
     }

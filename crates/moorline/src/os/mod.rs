@@ -1,11 +1,15 @@
 //! What differs between operating systems.
 
+#[cfg(target_os = "linux")]
+mod linux;
 mod per_process;
 #[cfg(unix)]
 mod unix;
 #[cfg(windows)]
 mod windows;
 
+#[cfg(target_os = "linux")]
+pub(crate) use linux::NamespaceTree;
 pub(crate) use per_process::PerProcess;
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 #[cfg(unix)]

@@ -1,6 +1,6 @@
-use std::fs::{DirBuilder, Metadata, OpenOptions};
+use std::fs::{DirBuilder, DirEntry, Metadata, OpenOptions};
 use std::io::{self, PipeWriter, Write};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, DirEntryExt, MetadataExt, OpenOptionsExt};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{ExitStatus, Stdio};
@@ -13,7 +13,7 @@ use tokio::time::{sleep, timeout};
 use super::Pipes;
 
 /// How long the group gets between TERM and KILL.
-const TERM_TIMEOUT: Duration = Duration::from_secs(1);
+pub(super) const TERM_TIMEOUT: Duration = Duration::from_secs(1);
 /// After KILL, only zombies can be left, and they are their parent's to collect.
 const KILL_TIMEOUT: Duration = Duration::from_millis(100);
 
@@ -147,6 +147,15 @@ pub(crate) fn is_program(path: &Path) -> bool {
 /// Whether an open file has been deleted.
 pub(crate) fn is_unlinked(file: &Metadata) -> bool {
     file.nlink() == 0
+}
+
+pub(crate) fn inode(entry: &DirEntry) -> u64 {
+    entry.ino()
+}
+
+/// The inode of a file that has more than one name.
+pub(crate) fn shared_inode(file: &Metadata) -> Option<u64> {
+    (file.is_file() && file.nlink() > 1).then(|| file.ino())
 }
 
 /// Creates `folder` and its parents for the owner alone.

@@ -1,4 +1,4 @@
-use std::fs::{Metadata, OpenOptions};
+use std::fs::{DirEntry, Metadata, OpenOptions};
 use std::io;
 use std::path::Path;
 use std::process::ExitStatus;
@@ -40,6 +40,15 @@ pub(crate) fn is_program(path: &Path) -> bool {
 
 pub(crate) fn is_unlinked(_: &Metadata) -> bool {
     false
+}
+
+/// Only a sandbox asks about inodes, and Windows has none.
+pub(crate) fn inode(_: &DirEntry) -> u64 {
+    0
+}
+
+pub(crate) fn shared_inode(_: &Metadata) -> Option<u64> {
+    None
 }
 
 /// The state folder is in the user's profile, whose access list it inherits.

@@ -1,7 +1,7 @@
 //! A server that is a child process.
 
 use std::pin::Pin;
-use std::process::{ExitStatus, Stdio};
+use std::process::ExitStatus;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -9,7 +9,6 @@ use std::time::Duration;
 use bytes::Bytes;
 use moorline_core::message::{Outgoing, ServerEvent};
 use moorline_core::origin::ApprovedCommand;
-use moorline_core::text;
 use tokio::io::{AsyncRead, AsyncWriteExt};
 use tokio::process::ChildStdin;
 use tokio::sync::{mpsc, watch};
@@ -17,9 +16,10 @@ use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
 use super::{Lines, Port, report};
+use crate::launch::sandbox::{self, Confined, Process};
 use crate::launch::{Launch, Site};
 use crate::net::Context;
-use crate::os::{Pipes, ProcessTree};
+use crate::os::Pipes;
 use crate::{Error, Result, stderr};
 
 /// How long a server gets to exit by itself once its stdin is closed.
@@ -28,35 +28,30 @@ const EXIT_TIMEOUT: Duration = Duration::from_millis(1500);
 const DRAIN_TIMEOUT: Duration = Duration::from_millis(300);
 /// How often a write that is blocked checks whether the session has ended.
 const CLOSE_POLL_INTERVAL: Duration = Duration::from_millis(300);
+const SANDBOX_ADVICE: &str =
+    " If it missed a file, a host or a variable, grant that in its `sandbox` in the policy.";
 
 pub(crate) async fn open_stdio(
     approved: &ApprovedCommand,
     launch: Launch,
-    _site: &Site,
+    site: &Site,
     context: Context,
     port: Port,
 ) -> Result<JoinHandle<()>> {
-    if approved.sandbox().is_some() {
-        return Err(Error::Configuration("this build cannot enforce a `sandbox`.".to_owned()));
-    }
-    let mut command = tokio::process::Command::new(&launch.program);
-    command.args(&launch.args).current_dir(approved.cwd()).env_clear().envs(&launch.env);
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let (tree, pipes) = ProcessTree::spawn(command).map_err(|error| {
-        let program = text::quote(&launch.program.to_string_lossy());
-        Error::Connection(format!(
-            "{program} could not be started: {error}. Check that it runs in a terminal."
-        ))
-    })?;
-    Ok(tokio::spawn(run(tree, pipes, context.max_message, port)))
+    let job =
+        Confined { command: approved, launch: &launch, cwd: approved.cwd(), read: &[], write: &[] };
+    let (process, pipes) = sandbox::spawn(job, site, &context).await?;
+    let advice = if approved.sandbox().is_some() { SANDBOX_ADVICE } else { "" };
+    Ok(tokio::spawn(run(process, pipes, context.max_message, advice, port)))
 }
 
 /// Runs until the process has ended. Each of its streams has a task of its own, so that a message wakes no more
 /// than it must.
 async fn run(
-    mut tree: ProcessTree,
+    mut tree: Process,
     pipes: Pipes,
     max_message: usize,
+    advice: &str,
     Port { outgoing, events }: Port,
 ) {
     let ended = watch::Sender::new(false);
@@ -94,7 +89,7 @@ async fn run(
         let _ = reader.await;
     }
     let _ = timeout(DRAIN_TIMEOUT, errors).await;
-    let _ = events.send(ServerEvent::Closed(exit_error(status))).await;
+    let _ = events.send(ServerEvent::Closed(exit_error(status, advice))).await;
 }
 
 /// The lines of one of the server's streams, until it closes or falls silent after the server's end.
@@ -135,10 +130,12 @@ async fn write(mut stdin: ChildStdin, mut outgoing: mpsc::Receiver<Outgoing>) {
     }
 }
 
-fn exit_error(status: Option<ExitStatus>) -> Error {
+fn exit_error(status: Option<ExitStatus>, advice: &str) -> Error {
     let how = match status {
         Some(status) => format!("exited ({status})"),
         None => "closed its input or output".to_owned(),
     };
-    Error::Connection(format!("the server {how}. Whatever it said of the cause is on stderr."))
+    Error::Connection(format!(
+        "the server {how}. Whatever it said of the cause is on stderr.{advice}"
+    ))
 }

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
-use super::paths;
 use crate::Result;
 use crate::origin::Surroundings;
 use crate::origin::environment::{self, Environment};
@@ -98,7 +97,7 @@ impl ApprovedCommand {
     ) -> Result<()> {
         self.pin_package |= ceiling.pin_package;
         let Some(ceiling) = &ceiling.sandbox else { return Ok(()) };
-        let ceiling = paths::expand_grants(ceiling, surroundings)?;
+        let ceiling = ceiling.with_home(self.home())?;
         let real = |path: &Path| surroundings.disk.real_path(path).unwrap_or_else(|| path.into());
         self.sandbox = Some(match &self.sandbox {
             Some(own) => own.intersect(&ceiling, real),

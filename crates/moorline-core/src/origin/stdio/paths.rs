@@ -2,10 +2,9 @@
 
 use std::path::{Component, Path, PathBuf};
 
+use crate::Result;
 use crate::origin::Surroundings;
-use crate::policy::Sandbox;
-use crate::text::quote;
-use crate::{Error, Result};
+use crate::policy::sandbox;
 
 /// The user's home folder.
 pub(super) fn home<'a>(surroundings: &'a Surroundings<'_>) -> Option<&'a Path> {
@@ -13,26 +12,8 @@ pub(super) fn home<'a>(surroundings: &'a Surroundings<'_>) -> Option<&'a Path> {
     Some(Path::new(home)).filter(|home| home.is_absolute())
 }
 
-/// `path` with the home folder in place of a leading `~`.
-pub(super) fn expand_home(path: &Path, surroundings: &Surroundings<'_>) -> Result<PathBuf> {
-    let Ok(rest) = path.strip_prefix("~") else { return Ok(path.to_owned()) };
-    let home = home(surroundings).ok_or_else(|| {
-        Error::Configuration(format!(
-            "the policy names {}, but the variable HOME does not say where `~` is. Set it in the environment that \
-             Moorline starts in.",
-            quote(&path.to_string_lossy())
-        ))
-    })?;
-    Ok(home.join(rest).components().collect())
-}
-
-/// `sandbox` with the home folder in place of each `~`.
-pub(super) fn expand_grants(sandbox: &Sandbox, surroundings: &Surroundings<'_>) -> Result<Sandbox> {
-    let mut sandbox = sandbox.clone();
-    for path in sandbox.read.iter_mut().chain(&mut sandbox.write) {
-        *path = expand_home(path, surroundings)?;
-    }
-    Ok(sandbox)
+fn expand_home(path: &Path, surroundings: &Surroundings<'_>) -> Result<PathBuf> {
+    sandbox::expand_home(path, home(surroundings))
 }
 
 /// A path argument as the server gets it. Not every server knows `~`, and an absolute path that

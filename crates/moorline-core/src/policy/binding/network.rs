@@ -134,7 +134,7 @@ impl FromStr for HostGrant {
 }
 
 /// Whether `name` is made of labels of letters, digits, `-` and `_`.
-pub(crate) fn is_host_name(name: &str) -> bool {
+pub(super) fn is_host_name(name: &str) -> bool {
     let is_label = |label: &str| {
         !label.is_empty() && label.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
     };

@@ -1,11 +1,35 @@
 //! The `sandbox` key: what a local server may read, write, reach and inherit.
+//!
+//! [`Layout`] turns the grants into the files that the server sees, and [`Gate`]
+//! decides about its connections.
+
+mod areas;
+mod check;
+mod dns;
+mod files;
+mod gate;
+mod installation;
+mod layout;
+mod protect;
+mod seatbelt;
+mod settings;
 
 use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+pub use self::areas::{Access, Areas};
+pub use self::check::{Places, guard_files, warnings};
+pub use self::dns::{DnsAnswer, DnsQuery};
+pub use self::files::{Files, FolderEntry, Kind};
+pub use self::gate::{Gate, Lookup};
+pub use self::installation::{Installation, Program};
+pub use self::layout::{Layout, Wanted};
+pub use self::seatbelt::seatbelt_profile;
 use super::Network;
+use crate::text::quote;
+use crate::{Error, Result};
 
 /// What a confined server is granted. The default grants nothing.
 ///
@@ -36,6 +60,15 @@ pub enum OnUnavailable {
 }
 
 impl Sandbox {
+    /// The same grants with `home` in place of each `~`.
+    pub(crate) fn with_home(&self, home: Option<&Path>) -> Result<Self> {
+        let mut sandbox = self.clone();
+        for path in sandbox.read.iter_mut().chain(&mut sandbox.write) {
+            *path = expand_home(path, home)?;
+        }
+        Ok(sandbox)
+    }
+
     /// What both sandboxes grant. `real` resolves symbolic links, so that a link in a folder that
     /// the ceiling grants does not lead out of it.
     pub fn intersect(&self, ceiling: &Self, real: impl Fn(&Path) -> PathBuf) -> Self {
@@ -54,6 +87,19 @@ impl Sandbox {
             },
         }
     }
+}
+
+/// `path` with `home` in place of a leading `~`.
+pub(crate) fn expand_home(path: &Path, home: Option<&Path>) -> Result<PathBuf> {
+    let Ok(rest) = path.strip_prefix("~") else { return Ok(path.to_owned()) };
+    let home = home.ok_or_else(|| {
+        Error::Configuration(format!(
+            "the policy names {}, but the variable HOME does not say where `~` is. Set it in the environment that \
+             Moorline starts in.",
+            quote(&path.to_string_lossy())
+        ))
+    })?;
+    Ok(home.join(rest).components().collect())
 }
 
 /// The inner path of each pair in which one holds the other.

@@ -4,7 +4,7 @@ use super::{items, variable_name};
 use crate::policy::load::Loader;
 use crate::policy::raw::{At, Text};
 use crate::policy::{Network, OnUnavailable, Sandbox, raw_transport as raw};
-use crate::{origin, secret, text};
+use crate::{secret, text};
 
 impl Loader<'_> {
     pub(super) fn sandbox(&mut self, raw: raw::Sandbox) -> Sandbox {
@@ -42,9 +42,6 @@ impl Loader<'_> {
             variable_name(name)?;
             if name.contains(['*', '$']) {
                 return Err("write each variable's whole name, with no * or $".to_owned());
-            }
-            if origin::loads_code(name) {
-                return Err("it can load code, so only the transport's `env` passes it".to_owned());
             }
             Ok(name.to_owned())
         })
