@@ -6,5 +6,5 @@ servers:
       command: node
       args: [server.mjs]
     tools:
-      - {name: query, action: allow, condition: "args.sql.startsWith('SELECT')"}
+      - {name: query, action: allow, condition: "readOnlySql(args.sql)"}
       - {name: "*", action: block, reason: Read only}

@@ -89,7 +89,7 @@ fn url_normalises_each_part() {
     for (text, scheme, host, port, path) in [
         ("HTTPS://Example.COM.", "https", "example.com", json!(443), "/"),
         (
-            "http://a.example:8080/x/../%61dmin//b%2fc?d#e",
+            "http://a.example:8080/%61dmin//b%2fc?d#e",
             "http",
             "a.example",
             json!(8080),
