@@ -70,11 +70,6 @@ impl Condition {
         self.reads.disk
     }
 
-    /// Whether a condition on the arguments alone holds.
-    pub fn evaluate(&self, arguments: &Arguments) -> Result<bool, EvaluationError> {
-        self.evaluate_with(arguments, &Facts { tool: None, paths: &UnknownPaths })
-    }
-
     /// Whether the condition holds. This includes [`Self::check_names`].
     pub fn evaluate_with(
         &self,
