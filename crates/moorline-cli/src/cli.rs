@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::Parser;
 
 use crate::commands;
+use crate::run_args::RunArgs;
 
 const AFTER_HELP: &str = "\
 Start with `moorline demo`, then `moorline init`.
@@ -26,7 +27,7 @@ pub struct Cli {
 #[derive(clap::Subcommand)]
 pub enum Subcommand {
     /// Be a stdio MCP server that guards another server
-    Run(commands::run::RunArgs),
+    Run(RunArgs),
     /// Put the servers of Claude Desktop, Cursor and other hosts behind the guard
     Init(commands::init::InitArgs),
     /// Undo `init` in the settings of each host

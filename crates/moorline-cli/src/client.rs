@@ -105,6 +105,12 @@ impl Client {
         self.exchange("server/discover", &self.params(&[])).await
     }
 
+    /// The era in which the session began.
+    #[allow(dead_code, reason = "`init` is about to use it")]
+    pub fn era(&self) -> Era {
+        self.negotiation.era()
+    }
+
     /// Every tool, hidden ones too, with its verdict.
     pub async fn tools(&mut self) -> Result<Vec<ToolReport>> {
         // Some servers add tools just after the handshake, and say so.

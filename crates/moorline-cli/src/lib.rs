@@ -9,6 +9,7 @@ mod host_io;
 mod hosts;
 mod output;
 mod review;
+mod run_args;
 
 use std::ffi::OsString;
 use std::path::PathBuf;

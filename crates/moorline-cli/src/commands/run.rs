@@ -1,7 +1,6 @@
 //! `moorline run`: the guard as a stdio MCP server.
 
 use std::io::IsTerminal;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
@@ -13,34 +12,15 @@ use moorline_core::message::{Kind, Message, reply, split_batch};
 use tokio::io::AsyncWriteExt;
 use tokio::time::{sleep, timeout};
 
-use crate::args::SessionArgs;
 use crate::host_io::{self, Input, Output, Streams};
 use crate::output::{Exit, Outcome};
+use crate::run_args::RunArgs;
 
 /// How long a host gets to send the request that is answered with the reason for a failure.
 const FIRST_REQUEST: Duration = Duration::from_secs(5);
 
 /// For how many seconds nothing may move once the host has closed stdin. Open requests get less.
 const STALL_SECONDS: u32 = 6;
-
-const EXAMPLES: &str = "\
-Examples:
-  moorline run --policy /path/policy.yaml orders_db
-  moorline run --policy /path/policy.yaml orders_db -- node build/index.js
-  moorline run --policy /path/policy.yaml --url https://mcp.example.com/mcp";
-
-#[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
-pub struct RunArgs {
-    /// The policy file. It is never taken from the current folder, which may be a stranger's checkout
-    #[arg(long, short, value_name = "FILE", env = "MOORLINE_POLICY")]
-    policy: PathBuf,
-    /// The policy entry. Alone, it opens what the policy says; otherwise the command or URL must match it
-    #[arg(required_unless_present_any = ["url", "command"])]
-    name: Option<String>,
-    #[command(flatten)]
-    session: SessionArgs,
-}
 
 /// The host's side of the proxy.
 struct Host {
@@ -61,11 +41,15 @@ pub async fn run(args: RunArgs) -> Outcome {
         unsent: None,
         has_asked: false,
     };
-    let (target, options) = args.session.into_session(args.policy, args.name);
+    let open = async {
+        let policy = args.policy()?;
+        let (target, options) = args.session.into_session(policy, args.name);
+        Connection::open(target, options.interactive_login(true)).await
+    };
     let mut stop = std::pin::pin!(gone_or_stopped());
 
     let opened = tokio::select! {
-        opened = Connection::open(target, options.interactive_login(true)) => opened,
+        opened = open => opened,
         () = &mut stop => return Ok(Exit::Done),
     };
     let outcome = match &opened {

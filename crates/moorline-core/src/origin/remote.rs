@@ -56,10 +56,10 @@ impl Remote {
         let mut headers = self.headers;
         for (header, template) in &binding.headers {
             headers.retain(|(other, _)| !other.eq_ignore_ascii_case(header));
-            headers.push((
-                header.clone(),
-                surroundings.expand(template, name, &format!("headers.{header}"))?,
-            ));
+            let value = surroundings.expand(template, name, &format!("headers.{header}"))?;
+            if !(template.is_optional() && value.trim().is_empty()) {
+                headers.push((header.clone(), value));
+            }
         }
         for (header, value) in &mut headers {
             // A token read from a file often ends in a line break.

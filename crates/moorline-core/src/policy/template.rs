@@ -8,6 +8,8 @@ pub struct Template(Vec<Piece>);
 enum Piece {
     Text(String),
     Variable(String),
+    /// `${VAR:-}`, which is empty where the variable is not set.
+    Optional(String),
 }
 
 impl Template {
@@ -21,11 +23,16 @@ impl Template {
                 rest = after;
                 continue;
             }
-            let (name, after) = after
-                .split_once('}')
-                .filter(|(name, _)| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'))
-                .ok_or("write a variable as ${NAME}, with letters, digits and _; write $${ for a literal ${")?;
-            pieces.extend([Piece::Text(before.to_owned()), Piece::Variable(name.to_owned())]);
+            let advice = "write a variable as ${NAME}, with letters, digits and _; write $${ for a literal ${";
+            let (inside, after) = after.split_once('}').ok_or(advice)?;
+            let (name, variable) = match inside.strip_suffix(":-") {
+                Some(name) => (name, Piece::Optional(name.to_owned())),
+                None => (inside, Piece::Variable(inside.to_owned())),
+            };
+            if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
+                return Err(advice.to_owned());
+            }
+            pieces.extend([Piece::Text(before.to_owned()), variable]);
             rest = after;
         }
         pieces.push(Piece::Text(rest.to_owned()));
@@ -39,6 +46,7 @@ impl Template {
             .map(|piece| match piece {
                 Piece::Text(text) => Ok(text.clone()),
                 Piece::Variable(name) => lookup(name).ok_or(name.as_str()),
+                Piece::Optional(name) => Ok(lookup(name).unwrap_or_default()),
             })
             .collect()
     }
@@ -47,8 +55,13 @@ impl Template {
     pub(crate) fn variables(&self) -> impl Iterator<Item = &str> {
         self.0.iter().filter_map(|piece| match piece {
             Piece::Text(_) => None,
-            Piece::Variable(name) => Some(name.as_str()),
+            Piece::Variable(name) | Piece::Optional(name) => Some(name.as_str()),
         })
+    }
+
+    /// Whether it has a variable that need not be set.
+    pub(crate) fn is_optional(&self) -> bool {
+        self.0.iter().any(|piece| matches!(piece, Piece::Optional(_)))
     }
 
     /// Whether any of the value comes from the environment.

@@ -16,7 +16,7 @@ const GRAPH_PREFIX: &str = "graph-";
 const MAX_PINNED_TREE: usize = 1 << 30;
 
 /// One item of a server's `pin_files`.
-pub(crate) struct PinnedPath<'a> {
+pub struct PinnedPath<'a> {
     /// The item as the policy spells it.
     pub item: &'a str,
     /// Its absolute path.

@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 pub use audit::{AUDIT_FORMAT, AuditRecord, audit_files};
 pub(crate) use audit::{AuditOptions, Auditor, Subscriber};
-pub(crate) use digest::PinnedPath;
+pub use digest::PinnedPath;
 pub use held::{HeldItem, HeldStore};
 pub use lock_file::{LockFile, lock_path};
 use moorline_core::policy::{MAX_POLICY, Policy};
