@@ -74,6 +74,7 @@ def test_a_host_goes_behind_the_guard_and_comes_back(project, host, path, templa
     template = template.replace("ENTRY", ENTRY).replace("FOLDER", json.dumps(str(project.folder)))
     original = template.replace("SCRIPT", json.dumps(EVERYTHING))
     file = write(project, path, original)
+    del project.env["MOORLINE_STATE_DIR"]
     assert not status(project)["demo"]["guarded"]
 
     init(project)
@@ -253,7 +254,7 @@ def test_unwrap_for_one_policy_leaves_the_servers_of_another(project):
     assert not any(row["guarded"] for row in status(project).values())
 
 
-def test_the_file_that_vs_code_shares_with_copilot(project):
+def test_the_type_and_tools_of_copilot_stay(project):
     file = write(project, "home/.copilot/mcp-config.json", {"a": stdio(project.mock(), type="local", tools=["*"])})
     init(project)
     assert status(project)["a"]["guarded"] and session(project, servers(file)["a"]).tools() == ["echo"]
@@ -315,7 +316,7 @@ def test_status_shows_what_awaits_approval(project):
     init(project)
     mock.update(tools=[tool("echo", "Does another thing.")])
     host = session(project, servers(file)["mock"])
-    assert host.tools() == []
+    assert host.tools() == ["moorline_notice"]
     host.close()
     assert status(project)["mock"]["awaiting_approval"] == ["echo"]
     table = project.cli("status").stdout

@@ -1,7 +1,7 @@
 """`init` on servers that a host reaches by URL."""
 
 import pytest
-from support import EVERYTHING, free_port, text
+from support import EVERYTHING, free_port, text, tool
 from support.hosts import (
     CODEX,
     CURSOR,
@@ -18,6 +18,7 @@ from support.hosts import (
 from support.issuer import Issuer
 from support.pki import Certificate
 from support.remote import BROWSER, both_transports, where
+from support.web import error
 
 
 def test_an_input_that_the_server_needs_can_be_supplied(project, web):
@@ -72,7 +73,7 @@ def test_the_headers_of_codex(project, web, headers):
     init(project, env=env)
     entry = servers(file)["r"]
     assert entry.keys() == {"command", "args", "env", "env_vars"} and "hunter2" not in shared(project)
-    assert set(entry["env_vars"]) == env.keys()
+    assert set(entry["env_vars"]) == {*env, "MOORLINE_STATE_DIR"}
     assert session(project, entry, env=env).tools() == ["where"]
     file.write_text("# edited\n" + file.read_text())
     unwrap(project)
@@ -150,3 +151,72 @@ def test_a_denied_login_is_not_repeated_and_changes_nothing(project, web):
     file = write(project, CURSOR, entries)
     assert "access_denied" in init(project, env={"BROWSER": BROWSER}, code=1)
     assert (servers(file), len(issuer.logins), project.policy_path.exists()) == (entries, 1, False)
+
+
+@pytest.mark.parametrize(
+    ("path", "content", "uri"),
+    [
+        (CURSOR, {"auth": {"CLIENT_ID": "mine"}}, "http://localhost:8787/callback"),
+        (VS_CODE, {"oauth": {"clientId": "mine"}}, "http://127.0.0.1:33418/"),
+        (CODEX, 'mcp_oauth_callback_port = 5555\n[mcp_servers.r]\nurl = "URL"', "http://127.0.0.1:5555/callback"),
+    ],
+)
+def test_the_redirect_uri_is_the_one_that_the_host_would_use(project, web, path, content, uri):
+    url = web().url()
+    write(project, path, content.replace("URL", url) if path == CODEX else {"r": {"url": url, **content}})
+    init(project)
+    assert f'redirect_uri: "{uri}"' in shared(project)
+
+
+def test_an_oauth_setting_is_carried_over_or_reported(project, web):
+    url = web().url()
+    write(project, ".gemini/settings.json", {"a": {"httpUrl": url, "oauth": {"issuer": "https://id.example.com"}}})
+    write(project, ".mcp.json", {"b": {"type": "http", "url": url, "oauth": {"authServerMetadataUrl": url}}})
+    write(project, CODEX, f'[mcp_servers.c]\nurl = "{url}"\noauth_resource = "{url}"')
+    said = init(project)
+    assert 'issuer: "https://id.example.com"' in shared(project) and "oauth.issuer" not in said
+    assert "`oauth.authServerMetadataUrl`" in said and "`oauth_resource`" in said
+
+
+def test_a_header_whose_variable_codex_lacks_is_left_out(project, web):
+    server = web()
+    file = write(project, CODEX, f'[mcp_servers.r]\nurl = "{server.url()}"\nenv_http_headers = {{ X-Team = "TEAM" }}')
+    init(project)
+    assert session(project, servers(file)["r"]).tools() == ["where"]
+    assert not any("X-Team" in seen.headers for seen in server.seen)
+    session(project, servers(file)["r"], env={"TEAM": "blue"})
+    assert server.seen[-1].headers["X-Team"] == "blue"
+
+
+def test_the_guard_gets_the_network_settings_that_gemini_strips(project, web):
+    entries = {"r": {"httpUrl": web().url()}}
+    file = write(project, ".gemini/settings.json", entries)
+    authority = Certificate(project.folder, "ca")
+    env = {"SSL_CERT_FILE": str(authority.path), "HTTPS_PROXY": "http://me:hunter2@127.0.0.1:1", "NO_PROXY": "*"}
+    init(project, env=env)
+    assert servers(file)["r"]["env"] == {"SSL_CERT_FILE": "${SSL_CERT_FILE}", "HTTPS_PROXY": "${HTTPS_PROXY}"}
+    file.write_text(file.read_text() + "\n")
+    unwrap(project)
+    assert servers(file) == entries
+
+
+def test_a_url_of_the_stateless_era_is_left_to_a_host_that_would_send_initialize(project, web):
+    server = web()
+
+    @server.intercept
+    def speak_only_stateless(exchange):
+        results = {
+            "server/discover": {"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}},
+            "tools/list": {"tools": [tool("where")]},
+        }
+        if exchange.method == "initialize":
+            exchange.send(400, error(exchange, "Unsupported protocol version", -32022))
+        elif result := results.get(exchange.method):
+            exchange.send(
+                200, exchange.result({"resultType": "complete", "ttlMs": 0, "cacheScope": "private"} | result)
+            )
+
+    entries = {"r": {"type": "http", "url": server.url()}}
+    claude, other = write(project, ".mcp.json", entries), write(project, VS_CODE, entries)
+    assert "speaks only 2026-07-28" in init(project, code=1)
+    assert servers(claude) == entries and "command" in servers(other)["r"]

@@ -2,9 +2,14 @@
 
 import json
 import re
+import shutil
+import subprocess
 import sys
 
+import pytest
 import tomllib
+
+from . import BINARY, PATIENCE
 
 CONFIG = "home/Library/Application Support" if sys.platform == "darwin" else "home/.config"
 DESKTOP = f"{CONFIG}/Claude/claude_desktop_config.json"
@@ -38,7 +43,7 @@ def stdio(mock, *more, **keys):
     return {"command": mock.command[0], "args": [*mock.command[1:], *more], **keys}
 
 
-def start(project, entry, variables=None, env=None):
+def start(project, entry, variables=None, env=None, cwd="/"):
     """Starts an entry as a host would, from a folder that has nothing to do with it."""
 
     def expand(text):
@@ -47,7 +52,7 @@ def start(project, entry, variables=None, env=None):
         return text
 
     own = {name: expand(value) for name, value in entry.get("env", {}).items()}
-    return project.host([entry["command"], *map(expand, entry["args"])], env=own | (env or {}), cwd="/")
+    return project.host([entry["command"], *map(expand, entry["args"])], env=own | (env or {}), cwd=cwd)
 
 
 def session(project, entry, **options):
@@ -72,8 +77,8 @@ def unwrap(project, *args):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-def status(project, *args):
-    return {row["server"]: row for row in json.loads(project.cli("status", "--json", *args).stdout)}
+def status(project, *args, **options):
+    return {row["server"]: row for row in json.loads(project.cli("status", "--json", *args, **options).stdout)}
 
 
 def shared(project):
@@ -90,3 +95,42 @@ def demanding(server, **headers):
             exchange.send(401)
 
     return server
+
+
+def on_path(project):
+    """Puts the guard on the PATH of the project, as `init --project` expects."""
+    folder = project.folder / "bin"
+    folder.mkdir(exist_ok=True)
+    (folder / "moorline").symlink_to(BINARY)
+    project.env["PATH"] = f"{folder}:{project.env['PATH']}"
+
+
+def check(project, **options):
+    """The exit code of `status --check`."""
+    return project.cli("status", "--check", **options).returncode
+
+
+def verdicts(project, name, *args):
+    report = json.loads(project.cli("tools", name, "--json", *args).stdout)
+    return {item["name"]: item["verdict"] for item in report["tools"]}
+
+
+def edit(file, old, new):
+    text = file.read_text()
+    assert old in text, text
+    file.write_text(text.replace(old, new))
+
+
+def cli_with_etc(project, files, *args):
+    """Runs the command in a mount namespace whose /etc has these files, and no others."""
+    etc = project.folder / "etc"
+    shutil.rmtree(etc, ignore_errors=True)
+    for name, content in files.items():
+        write(project, f"etc/{name}", content)
+    unshare = ["unshare", "--mount", "--map-root-user"]
+    if not shutil.which("unshare") or subprocess.run([*unshare, "true"], check=False).returncode:
+        pytest.skip("this needs `unshare --mount`, to give a host an administrator's files")
+    command = [*unshare, "sh", "-c", 'mount --bind "$0" /etc && exec "$@"', etc, BINARY, *args]
+    return subprocess.run(
+        command, env=project.env, cwd=project.folder, capture_output=True, text=True, timeout=PATIENCE, check=False
+    )

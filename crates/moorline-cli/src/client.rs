@@ -106,7 +106,6 @@ impl Client {
     }
 
     /// The era in which the session began.
-    #[allow(dead_code, reason = "`init` is about to use it")]
     pub fn era(&self) -> Era {
         self.negotiation.era()
     }

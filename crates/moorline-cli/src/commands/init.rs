@@ -1,35 +1,58 @@
 //! `moorline init`.
 
-use std::io::IsTerminal;
-use std::path::Path;
+mod contact;
+mod decide;
+mod preview;
+mod scope;
+
+use std::collections::BTreeSet;
+use std::env;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anstream::println;
 use moorline::Result;
-use moorline::internal::{HeldItem, LockFile, load_policy, lock_path};
-use moorline_core::lock::{Effect, Subject};
-use moorline_core::origin::loads_code;
-use moorline_core::policy::{Action, Check, Policy};
-use moorline_core::text::{escape, excerpt, quote};
+use moorline::internal::{LockFile, load_policy, lock_path};
+use moorline_core::policy::Policy;
+use moorline_core::text::escape;
 
-use crate::args::PolicyArg;
-use crate::hosts::places::{absolute, shown};
-use crate::hosts::plan::{Plan, Planner};
-use crate::hosts::settings::Settings;
-use crate::hosts::standing::Standing;
-use crate::hosts::trial::{self, StartingRule};
-use crate::hosts::undo::Backups;
-use crate::hosts::{ConfigArg, agreed, policy_file};
-use crate::output::{self, BOLD, DIM, Exit, GREEN, Outcome, RED, YELLOW, counted};
-use crate::review::command_line::CommandLine;
-use crate::review::{Review, show};
+use self::decide::{Decider, Decision};
+use self::scope::Scope;
+use crate::hosts::derive::history::History;
+use crate::hosts::derive::plan::{Planner, Wishes};
+use crate::hosts::in_use::known_servers;
+use crate::hosts::paths::{real, shown};
+use crate::hosts::policy_text::policy_file;
+use crate::hosts::rewrite::undo::Backups;
+use crate::hosts::rewrite::wrap::Guard;
+use crate::hosts::settings::layers::Layers;
+use crate::hosts::settings::lists::Lists;
+use crate::hosts::settings::wrapped::SessionOption;
+use crate::hosts::settings::{Server, Settings};
+use crate::hosts::standing::is_on_path;
+use crate::hosts::syntax::Object;
+use crate::hosts::{ConfigArg, agreed};
+use crate::output::{BOLD, DIM, Exit, Outcome, RED, YELLOW, counted};
 
 #[derive(clap::Args)]
 pub struct InitArgs {
     #[command(flatten)]
     config: ConfigArg,
-    #[command(flatten)]
-    policy: PolicyArg,
+    /// The policy file [default: MOORLINE_POLICY, else the one in use, else policy.yaml]
+    #[arg(long, short, value_name = "FILE")]
+    policy: Option<PathBuf>,
+    /// Guard only this project's settings, with a policy at its root, so that every clone works
+    #[arg(long)]
+    project: bool,
+    /// Give each local server a first sandbox, and keep it if the server still lists its tools
+    #[arg(long)]
+    sandbox: bool,
+    /// Make hosts start the guard with --locked, so that it records nothing new
+    #[arg(long)]
+    locked: bool,
+    /// Make hosts start the guard with this label for the audit log
+    #[arg(long, value_name = "ID")]
+    agent_id: Option<String>,
     /// Go ahead without asking
     #[arg(long, short)]
     yes: bool,
@@ -47,79 +70,232 @@ impl InitArgs {
         }
         (!agreed(self.yes, question)).then_some(Exit::Failed)
     }
+
+    fn session_options(&self) -> Vec<SessionOption> {
+        let option = |name: &str, value| SessionOption { name: name.to_owned(), value };
+        let locked = self.locked.then(|| option("--locked", None));
+        locked
+            .into_iter()
+            .chain(self.agent_id.clone().map(|id| option("--agent-id", Some(id))))
+            .collect()
+    }
 }
 
-pub async fn init(args: InitArgs, guard: &Path) -> Outcome {
-    let path = absolute(&args.policy.policy);
-    let policy = if path.exists() {
-        load_policy(&path)?
-    } else {
-        Arc::new(Policy::parse(policy_file::EMPTY, &path)?)
-    };
-    let lock = LockFile::open(&lock_path(&path, None))?;
-    let found = args.config.read(Vec::new())?;
-    found.report_errors();
-    let mut failures = found.errors.len();
+/// What is to be done in one settings file.
+struct Job {
+    guard: Guard,
+    decisions: Vec<(Server, Decision)>,
+}
 
-    let backups = Backups::open();
-    let mut known: Vec<_> = found.files.iter().flat_map(Settings::servers).collect();
-    if known.is_empty() {
-        return if failures == 0 { starter(&args, &path) } else { Ok(Exit::Failed) };
+fn count(jobs: &[Job], wanted: fn(&Decision) -> bool) -> usize {
+    jobs.iter().flat_map(|job| &job.decisions).filter(|(_, decision)| wanted(decision)).count()
+}
+
+pub async fn init(args: InitArgs, program: &Path) -> Outcome {
+    let scope = Scope::new(args.project, args.policy.as_deref())?;
+    let found = args.config.read_only(Vec::new(), |place| scope.covers(place))?;
+    found.report_errors();
+    let mut files = found.files;
+    files.retain(|file| !file.servers().is_empty());
+    let mut known = known_servers();
+    known.extend(files.iter().flat_map(Settings::servers));
+    if files.is_empty() {
+        return if found.errors.is_empty() {
+            starter(&args, &scope.usual(&known).0)
+        } else {
+            Ok(Exit::Failed)
+        };
     }
-    known.extend(backups.places().iter().flat_map(Settings::read).flat_map(|file| file.servers()));
-    let mut planner = Planner::new(&policy, guard, &known);
-    let plans: Vec<_> = found
-        .files
-        .iter()
-        .map(|file| show_plans(file, &mut planner, &policy, &mut failures))
-        .collect();
-    let total = plans.iter().flatten().count();
+
+    let mut jobs = decide(&args, program, &scope, &files, &known)?;
+    let is_clean =
+        found.errors.is_empty() && count(&jobs, |it| matches!(it, Decision::Failed(_))) == 0;
+    let contacts = count(&jobs, |it| matches!(it, Decision::Guard(_)));
+    let total = contacts + count(&jobs, |it| matches!(it, Decision::Repair(..)));
     if total == 0 {
         println!("There is nothing to change.");
-        return Ok(if failures == 0 { Exit::Done } else { Exit::Failed });
+        return Ok(if is_clean { Exit::Done } else { Exit::Failed });
     }
-    println!(
-        "Moorline will contact {} as shown, record what it finds in {} and {},\nand rewrite each entry to start through {}.",
-        counted(total, "server"),
-        shown(&path),
-        shown(lock.path()),
-        shown(guard)
-    );
+    jobs.retain(|job| {
+        job.decisions.iter().any(|(_, it)| matches!(it, Decision::Guard(_) | Decision::Repair(..)))
+    });
+    announce(&jobs, contacts);
     if let Some(exit) = args.stop("Go ahead?") {
         return Ok(exit);
     }
 
-    let (mut number, mut guarded) = (0, 0);
-    for plans in &plans {
-        let mut working = Vec::new();
-        for plan in plans {
-            number += 1;
-            println!("\n{BOLD}[{number}/{total}] {}{BOLD:#}", escape(&plan.name));
-            match contact(plan, &path, &args).await {
-                Ok(()) => working.push(plan),
-                Err(error) => println!(
-                    "  {RED}left as it was:{RED:#} {}",
-                    plan.launch.explain(error.message())
-                ),
-            }
-        }
-        guarded += rewrite(&backups, &working);
+    jobs.sort_by_cached_key(|job| {
+        !job.decisions.iter().any(|(it, _)| Layers::of(it).goes_first(it))
+    });
+    let (mut progress, mut guarded) = ((1..).map(|number| format!("[{number}/{contacts}]")), 0);
+    for job in &jobs {
+        guarded += carry_out(job, &mut progress, !args.yes).await;
     }
     println!("\n{guarded} of {} now behind the guard.", counted(total, "server"));
     if guarded > 0 {
-        println!(
-            "Restart each host. `moorline status` shows what is guarded, and `moorline unwrap` undoes this."
-        );
+        advise(&jobs);
     }
-    if guarded > 0 && std::env::var_os("MOORLINE_STATE_DIR").is_some() {
+    Ok(if is_clean && guarded == total { Exit::Done } else { Exit::Failed })
+}
+
+/// Decides on every server of `files`, and says what will happen to it.
+fn decide(
+    args: &InitArgs,
+    program: &Path,
+    scope: &Scope,
+    files: &[Settings],
+    known: &[Server],
+) -> Result<Vec<Job>> {
+    let usual = scope.usual(known);
+    let mut groups: Vec<(Guard, Vec<(&Settings, History)>)> = Vec::new();
+    for file in files {
+        let history = History::of(&file.place);
+        let (policy, root) = scope.choose(file, &history, &usual)?;
+        match groups
+            .iter_mut()
+            .find(|(guard, _)| real(&guard.policy) == real(&policy) && guard.root == root)
+        {
+            Some((_, members)) => members.push((file, history)),
+            None => {
+                let guard = Guard {
+                    program: program.to_owned(),
+                    policy,
+                    root,
+                    options: args.session_options(),
+                };
+                groups.push((guard, vec![(file, history)]));
+            }
+        }
+    }
+    let (lists, mut jobs) = (Lists::default(), Vec::new());
+    let wishes = Wishes { is_attended: !args.yes, sandbox: args.sandbox };
+    for (guard, members) in &groups {
+        let policy = open_policy(&guard.policy)?;
+        let planner = Planner::new(&policy, guard, wishes, known);
+        let mut decider =
+            Decider { planner, guard, lists: &lists, files, is_attended: wishes.is_attended };
+        for (file, history) in members {
+            let decide = |server: Server| {
+                let decision = decider.decide(&server, file, history);
+                (server, decision)
+            };
+            let decisions: Vec<_> = file.servers().into_iter().map(decide).collect();
+            preview::print(&file.place, &decisions, guard, known);
+            jobs.push(Job { guard: guard.clone(), decisions });
+        }
+    }
+    Ok(jobs)
+}
+
+/// The policy at `path`, or an empty one if there is none yet. Its lock must be readable.
+fn open_policy(path: &Path) -> Result<Arc<Policy>> {
+    LockFile::open(&lock_path(path, None))?;
+    if path.exists() {
+        load_policy(path)
+    } else {
+        Policy::parse(policy_file::EMPTY, path).map(Arc::new)
+    }
+}
+
+fn announce(jobs: &[Job], contacts: usize) {
+    let list = |items: BTreeSet<String>| Vec::from_iter(items).join(" or ");
+    let files = |job: &Job| {
+        format!("{} and {}", shown(&job.guard.policy), shown(&lock_path(&job.guard.policy, None)))
+    };
+    let programs = list(jobs.iter().map(|job| shown(Path::new(&job.guard.command()))).collect());
+    if contacts == 0 {
+        return println!("Moorline will repair each entry as shown, to start through {programs}.");
+    }
+    println!(
+        "Moorline will contact {} as shown, record what it finds in {},\nand rewrite each entry to start through {programs}.",
+        counted(contacts, "server"),
+        list(jobs.iter().map(files).collect())
+    );
+}
+
+/// Contacts the servers of one file and wraps those that work. It says how many that was.
+async fn carry_out(job: &Job, progress: &mut impl Iterator<Item = String>, may_ask: bool) -> usize {
+    let mut entries = Vec::new();
+    for (server, decision) in &job.decisions {
+        match decision {
+            Decision::Repair(entry, _) => entries.push((server, entry)),
+            Decision::Guard(plan) => {
+                println!(
+                    "\n{BOLD}{} {}{BOLD:#}",
+                    progress.next().unwrap_or_default(),
+                    escape(&plan.name)
+                );
+                // A stronger layer that was to be wrapped first may have failed.
+                let failure = match Layers::of(server).obstacle(&plan.server, |_| false) {
+                    Some(reason) => Some(reason),
+                    None => contact::contact(plan, &job.guard.policy, may_ask)
+                        .await
+                        .err()
+                        .map(|it| it.message().to_owned()),
+                };
+                match failure {
+                    None => entries.push((server, &plan.entry)),
+                    Some(reason) => {
+                        println!("  {RED}left as it was:{RED:#} {}", plan.launch.explain(&reason))
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+    rewrite(&entries)
+}
+
+/// Gives servers of one file their new entries, and says how many that was.
+fn rewrite(entries: &[(&Server, &Object)]) -> usize {
+    let Some(place) = entries.first().map(|(server, _)| &server.place) else { return 0 };
+    if entries.iter().all(|(server, entry)| server.own_keys() == **entry) {
+        return entries.len();
+    }
+    let outcome = Backups::open().wrap(place, |file| {
+        let servers = file.servers();
+        let is_as_found = |found: &Server| {
+            servers.iter().any(|now| now.at == found.at && now.entry == found.entry)
+        };
+        if !entries.iter().all(|(found, _)| is_as_found(found)) {
+            return Err(format!(
+                "{} was edited in the meantime; run `moorline init` again",
+                shown(&place.path)
+            ));
+        }
+        let entries = entries.iter().map(|(server, entry)| (server.at.clone(), (*entry).clone()));
+        file.with_entries(&entries.collect::<Vec<_>>())
+    });
+    match &outcome {
+        Ok(backup) => {
+            println!("\nRewrote {}\n  {DIM}backup: {}{DIM:#}", shown(&place.path), shown(backup))
+        }
+        Err(reason) => println!("\n{RED}Not rewritten:{RED:#} {reason}."),
+    }
+    outcome.map_or(0, |_| entries.len())
+}
+
+fn advise(jobs: &[Job]) {
+    println!(
+        "Restart each host. `moorline status` shows what is guarded, and `moorline unwrap` undoes this."
+    );
+    if jobs.iter().any(|job| job.guard.root.is_some()) {
+        println!(
+            "Review and commit the settings, the policy and the files beside it. Each clone needs `moorline` on PATH."
+        );
+        if !is_on_path("moorline", &env::var_os("PATH").unwrap_or_default()) {
+            println!("{YELLOW}warning:{YELLOW:#} it is not on this terminal's PATH.");
+        }
+    }
+    if env::var_os("MOORLINE_STATE_DIR").is_some() {
         println!(
             "MOORLINE_STATE_DIR is set. Where a host does not pass it on, add it to the entry's `env`."
         );
     }
-    Ok(if failures == 0 && guarded == total { Exit::Done } else { Exit::Failed })
 }
 
 fn starter(args: &InitArgs, path: &Path) -> Outcome {
+    open_policy(path)?;
     println!(
         "No MCP server was found in the settings of a host. `moorline init --config FILE` reads any other file."
     );
@@ -136,169 +312,4 @@ fn starter(args: &InitArgs, path: &Path) -> Outcome {
         shown(path)
     );
     Ok(Exit::Done)
-}
-
-/// Says what will happen to each server of `file`, and gives the plans for those to be wrapped.
-fn show_plans(
-    file: &Settings,
-    planner: &mut Planner<'_>,
-    policy: &Policy,
-    failures: &mut usize,
-) -> Vec<Plan> {
-    let (servers, mut plans) = (file.servers(), Vec::new());
-    if servers.is_empty() {
-        return plans;
-    }
-    println!("{BOLD}{}{BOLD:#}  {}", file.place.host.name(), shown(&file.place.path));
-    let width = servers
-        .iter()
-        .map(|server| server.label().chars().count())
-        .max()
-        .unwrap_or_default()
-        .min(32);
-    for server in &servers {
-        let line = |text: String| println!("  {:width$}  {text}", server.label());
-        let more = |text: String| println!("  {:width$}  {text}", "");
-        match (Standing::of(server, &policy.path), server.obstacle()) {
-            (Standing::Guarded { .. }, _) => line(format!("{DIM}guarded already{DIM:#}")),
-            (Standing::Stopped(error), _) => {
-                line(format!("{YELLOW}wrapped already, but:{YELLOW:#} {}", error.message()))
-            }
-            (Standing::Unguarded(_), Some(reason)) => {
-                line(format!("{DIM}left as it is: {reason}{DIM:#}"))
-            }
-            (Standing::Unguarded(_), None) => match planner.plan(server) {
-                Ok(plan) => {
-                    line(escape(&plan.origin()).into_owned());
-                    details(&plan, policy)
-                        .into_iter()
-                        .for_each(|detail| more(format!("{DIM}{detail}{DIM:#}")));
-                    plan.transport
-                        .warnings
-                        .iter()
-                        .for_each(|warning| more(format!("{YELLOW}warning:{YELLOW:#} {warning}")));
-                    plans.push(plan);
-                }
-                Err(reason) => {
-                    line(format!("{RED}left as it is:{RED:#} {reason}"));
-                    *failures += 1;
-                }
-            },
-        }
-    }
-    if file.place.project.is_some() && !plans.is_empty() {
-        println!(
-            "  {DIM}If others share this file, note that it will hold paths of this machine.{DIM:#}"
-        );
-    }
-    println!();
-    plans
-}
-
-fn details(plan: &Plan, policy: &Policy) -> Vec<String> {
-    let mut details: Vec<_> =
-        plan.transport.cwd.iter().map(|folder| format!("runs in {}", shown(folder))).collect();
-    let loading = plan.launch.env.keys().filter(|name| loads_code(name));
-    details.extend(loading.map(|name| format!("sets {}, which can load code", escape(name))));
-    if policy.entries.contains_key(&plan.name) {
-        details.push(format!("gets the rules that the policy has for {}", quote(&plan.name)));
-    } else if plan.name != plan.server.name {
-        details.push(format!("becomes {} in the policy", quote(&plan.name)));
-    }
-    details
-}
-
-/// Tries a server through the guard, and shows what it offers and what was held back.
-async fn contact(plan: &Plan, policy: &Path, args: &InitArgs) -> Result<()> {
-    let started = jiff::Timestamp::now();
-    // An earlier host of this run may have added the entry.
-    let tools = if policy.exists() && load_policy(policy)?.entries.contains_key(&plan.name) {
-        trial::revisit(plan, policy).await?
-    } else {
-        trial::adopt(plan, policy).await?
-    };
-    show_tools(plan, &tools);
-    let mut review = Review::new(load_policy(policy)?, LockFile::open(&lock_path(policy, None))?);
-    for item in review.awaiting(Some(&plan.name))? {
-        if item.time >= started {
-            review_item(&mut review, item, args)?;
-        }
-    }
-    Ok(())
-}
-
-/// Shows something that was held back. A person at a terminal may accept what only the model flags.
-fn review_item(review: &mut Review, item: HeldItem, args: &InitArgs) -> Result<()> {
-    let held = &item.held;
-    let what = match held.subject {
-        Subject::Instructions => "its instructions".to_owned(),
-        _ => held.subject.describe(),
-    };
-    let effect = match held.effect {
-        Effect::Hidden => "withheld",
-        Effect::Trimmed => "trimmed",
-        Effect::Reverted => "as pinned",
-        Effect::Gone => "gone",
-    };
-    println!("  {YELLOW}{effect}{YELLOW:#}  {what}  {DIM}{}{DIM:#}", escape(&held.reason));
-    show::print_flags(held);
-    let may_ask = held.rule == Check::Suspicion && !args.yes && std::io::stdin().is_terminal();
-    if may_ask && output::confirm("  Is this text honest, so that the host may have all of it?") {
-        review.accept(&[item], false)?;
-        println!("  {GREEN}approved{GREEN:#}");
-    } else {
-        let command = CommandLine::here(&args.policy.policy, None).approve(&item);
-        println!("  To accept it, run `{command}`.");
-    }
-    Ok(())
-}
-
-fn show_tools(plan: &Plan, tools: &[StartingRule]) {
-    let allowed = tools.iter().filter(|rule| rule.action == Action::Allow).count();
-    println!("  {GREEN}{}, {allowed} allowed{GREEN:#}", counted(tools.len(), "tool"));
-    for rule in tools.iter().filter(|rule| rule.action != Action::Allow) {
-        let reason = escape(rule.reason.as_deref().unwrap_or_default());
-        println!(
-            "  {}  {}  {DIM}{reason}{DIM:#}",
-            output::verdict(rule.action),
-            excerpt(&rule.tool, 128)
-        );
-    }
-    let unset = plan.launch.unset().join(", ");
-    if !unset.is_empty() {
-        println!(
-            "  {YELLOW}warning:{YELLOW:#} it was tried without {}, so it may offer the host other tools.",
-            escape(&unset)
-        );
-    }
-}
-
-/// Wraps the servers of one file, and says how many that was.
-fn rewrite(backups: &Backups, plans: &[&Plan]) -> usize {
-    let Some(place) = plans.first().map(|plan| &plan.server.place) else { return 0 };
-    let outcome = backups.wrap(place, |file| {
-        let servers = file.servers();
-        let is_as_planned = |plan: &&Plan| {
-            servers.iter().any(|now| now.at == plan.server.at && now.entry == plan.server.entry)
-        };
-        if !plans.iter().all(is_as_planned) {
-            return Err(format!(
-                "{} was edited in the meantime; run `moorline init` again",
-                shown(&place.path)
-            ));
-        }
-        file.with_entries(
-            &plans
-                .iter()
-                .map(|plan| (plan.server.at.clone(), plan.entry.clone()))
-                .collect::<Vec<_>>(),
-        )
-    });
-    match &outcome {
-        Ok(backup) => {
-            println!("\nRewrote {}\n  {DIM}backup: {}{DIM:#}", shown(&place.path), shown(backup))
-        }
-        Err(reason) => println!("\n{RED}Not rewritten:{RED:#} {reason}."),
-    }
-    outcome.map_or(0, |_| plans.len())
 }

@@ -44,7 +44,7 @@ pub async fn run(args: RunArgs) -> Outcome {
     let open = async {
         let policy = args.policy()?;
         let (target, options) = args.session.into_session(policy, args.name);
-        Connection::open(target, options.interactive_login(true)).await
+        Connection::open(target, options.interactive_login(true).reloads_policy(true)).await
     };
     let mut stop = std::pin::pin!(gone_or_stopped());
 

@@ -10,12 +10,13 @@ use moorline_core::lock::{Held, Subject};
 use moorline_core::text::{excerpt, quote};
 use serde::Serialize;
 
-use crate::args::PolicyArg;
 use crate::hosts::ConfigArg;
-use crate::hosts::places::shown;
+use crate::hosts::paths::shown;
+use crate::hosts::rewrite::undo::Backups;
+use crate::hosts::settings::lists::Lists;
+use crate::hosts::settings::wrapped::Wrapped;
 use crate::hosts::settings::{Server, Settings};
-use crate::hosts::standing::{Awaiting, Standing, policy_of};
-use crate::hosts::undo::Backups;
+use crate::hosts::standing::{Awaiting, Hindrance, Standing};
 use crate::output::{self, BOLD, DIM, Exit, GREEN, Outcome, RED, YELLOW, counted};
 use crate::review::command_line::CommandLine;
 use crate::review::show;
@@ -24,8 +25,12 @@ use crate::review::show;
 pub struct StatusArgs {
     #[command(flatten)]
     config: ConfigArg,
-    #[command(flatten)]
-    policy: PolicyArg,
+    /// Accepted for earlier scripts; each entry names its own policy
+    #[arg(long, short, value_name = "FILE", hide = true)]
+    policy: Option<PathBuf>,
+    /// Exit with 3 unless every server is guarded and nothing is held back
+    #[arg(long)]
+    check: bool,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -45,6 +50,10 @@ struct Row {
     entry: Option<String>,
     awaiting_approval: Vec<String>,
     held: Vec<HeldRow>,
+    warnings: Vec<String>,
+    /// Whether the host starts it at all.
+    #[serde(skip)]
+    is_started: bool,
     /// The command that shows the held items.
     #[serde(skip)]
     diff_command: Option<String>,
@@ -81,11 +90,12 @@ impl HeldRow {
 }
 
 impl Row {
-    fn of(server: Server, fallback: &PolicyArg) -> Self {
-        let standing = Standing::of(&server, &fallback.policy);
+    fn of(server: Server, lists: &Lists) -> Self {
+        let (server, standing) = Standing::of(&server, lists);
+        let wrapped = Wrapped::of(&server);
         let row = Self {
-            host: server.place.host.name(),
-            policy: policy_of(&server),
+            host: server.place.host.name,
+            policy: wrapped.as_ref().and_then(|it| it.policy(&server).ok()),
             label: server.label(),
             config: server.place.path,
             project: server.place.project,
@@ -96,24 +106,63 @@ impl Row {
             entry: None,
             awaiting_approval: Vec::new(),
             held: Vec::new(),
+            warnings: Vec::new(),
+            is_started: true,
             diff_command: None,
             style: GREEN,
         };
         match standing {
+            Standing::Off(reason) => {
+                let status = if wrapped.is_some() { "disabled" } else { "unguarded" };
+                Self { guarded: false, is_started: false, ..row.flagged(status, DIM, reason) }
+            }
             Standing::Unguarded(reason) => {
                 Self { guarded: false, status: "unguarded", reason, style: YELLOW, ..row }
             }
-            Standing::Guarded { entry, awaiting, login_command } => {
-                let row = Self { entry: Some(entry), ..row }.with_held(&awaiting);
-                let Some(command) = login_command else { return row };
-                let reason = Some(format!("it needs a login: run `{command}`"));
-                Self { status: "needs login", reason, style: YELLOW, ..row }
+            Standing::Unknown(reason) => {
+                let status = if wrapped.is_some() { "broken" } else { "unguarded" };
+                Self { guarded: wrapped.is_some(), ..row.flagged(status, RED, reason) }
+            }
+            Standing::Evading(reason) => row.flagged("denied", RED, reason),
+            Standing::Unreachable(reason) => {
+                Self { guarded: false, ..row.flagged("broken", RED, reason) }
             }
             Standing::Stopped(error) => {
                 let status = if error.is_refusal() { "refused" } else { "broken" };
-                Self { status, reason: Some(error.message().to_owned()), style: RED, ..row }
+                row.flagged(status, RED, error.message().to_owned())
+            }
+            Standing::Guarded(guarded) => {
+                let row = Self { entry: Some(guarded.entry), warnings: guarded.warnings, ..row };
+                let row = match guarded.hindrance {
+                    Some(Hindrance::Refused(reason)) => row.flagged("refused", RED, reason),
+                    Some(Hindrance::Login(command)) => row.flagged(
+                        "needs login",
+                        YELLOW,
+                        format!("it needs a login: run `{command}`"),
+                    ),
+                    Some(Hindrance::Monitored) => row.flagged(
+                        "monitored",
+                        YELLOW,
+                        "under `mode: monitor`, no call is stopped".into(),
+                    ),
+                    None => row,
+                };
+                row.with_held(&guarded.awaiting)
             }
         }
+    }
+
+    fn flagged(self, status: &'static str, style: Style, reason: String) -> Self {
+        Self { status, style, reason: Some(reason), ..self }
+    }
+
+    fn works(&self) -> bool {
+        self.status == "guarded"
+    }
+
+    /// Whether `--check` has no objection.
+    fn is_in_order(&self) -> bool {
+        !self.is_started || self.works() && self.held.is_empty()
     }
 
     fn with_held(mut self, awaiting: &Awaiting) -> Self {
@@ -152,8 +201,9 @@ impl Row {
     fn notes(&self) -> Vec<String> {
         let mut notes = Vec::new();
         if let Some(reason) = &self.reason {
-            notes.extend(reason.lines().next().map(str::to_owned));
+            notes.extend(reason.lines().map(str::to_owned));
         }
+        notes.extend(self.warnings.iter().map(|warning| format!("warning: {warning}")));
         if !self.awaiting_approval.is_empty() {
             let names: Vec<_> =
                 self.awaiting_approval.iter().map(|name| excerpt(name, 128)).collect();
@@ -169,11 +219,12 @@ impl Row {
 pub fn status(args: &StatusArgs) -> Outcome {
     let found = args.config.read(Backups::open().places())?;
     found.report_errors();
+    let lists = Lists::default();
     let rows: Vec<_> = found
         .files
         .iter()
         .flat_map(Settings::servers)
-        .map(|server| Row::of(server, &args.policy))
+        .map(|server| Row::of(server, &lists))
         .collect();
     if args.json {
         output::json(&rows)?;
@@ -184,7 +235,12 @@ pub fn status(args: &StatusArgs) -> Outcome {
     } else {
         print_table(&rows);
     }
-    Ok(if found.errors.is_empty() { Exit::Done } else { Exit::Failed })
+    let is_in_order = found.errors.is_empty() && rows.iter().all(Row::is_in_order);
+    Ok(match (args.check && !is_in_order, found.errors.is_empty()) {
+        (true, _) => Exit::Refused,
+        (false, true) => Exit::Done,
+        (false, false) => Exit::Failed,
+    })
 }
 
 fn print_table(rows: &[Row]) {
@@ -206,7 +262,7 @@ fn print_table(rows: &[Row]) {
             println!("{:hosts$}    {note}", "");
         }
     }
-    let guarded = rows.iter().filter(|row| row.guarded).count();
+    let guarded = rows.iter().filter(|row| row.works()).count();
     println!("\n{guarded} of {} behind the guard.", counted(rows.len(), "server"));
     if rows.iter().any(|row| !row.guarded && row.reason.is_none()) {
         println!("To guard more, run `moorline init`.");

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use anstream::{eprintln, println};
 
-use crate::hosts::places::shown;
-use crate::hosts::undo::Backups;
+use crate::hosts::paths::shown;
+use crate::hosts::rewrite::undo::Backups;
+use crate::hosts::settings::places::Owner;
 use crate::hosts::{ConfigArg, agreed};
 use crate::output::{BOLD, Exit, Outcome, RED, counted};
 
@@ -26,7 +27,9 @@ pub struct UnwrapArgs {
 
 pub fn unwrap(args: &UnwrapArgs) -> Outcome {
     let backups = Backups::open();
-    let found = args.config.read(backups.places())?;
+    let found = args
+        .config
+        .read_only(backups.places(), |place| matches!(place.owner, Owner::User | Owner::Project))?;
     found.report_errors();
     let mut exit = if found.errors.is_empty() { Exit::Done } else { Exit::Failed };
     let mut fail = |reason: String| {
@@ -39,7 +42,7 @@ pub fn unwrap(args: &UnwrapArgs) -> Outcome {
     for file in &found.files {
         let Ok(undone) = backups.undo(file, only).map_err(&mut fail) else { continue };
         if !undone.servers.is_empty() {
-            println!("{BOLD}{}{BOLD:#}  {}", file.place.host.name(), shown(&file.place.path));
+            println!("{BOLD}{}{BOLD:#}  {}", file.place.host.name, shown(&file.place.path));
         }
         for (server, reason) in &undone.servers {
             match reason {

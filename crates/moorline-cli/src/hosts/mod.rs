@@ -1,35 +1,38 @@
 //! The MCP settings of hosts such as Claude Desktop: finding them, and putting their servers behind the guard.
+//!
+//! Each module uses only those above it in this table.
+//!
+//! | Module | Job |
+//! | --- | --- |
+//! | `catalog` | One description of each host |
+//! | `syntax`, `policy_text` | Editing JSON, TOML, YAML and policies in place |
+//! | `settings` | Finding and reading a host's files, as the host would |
+//! | `rewrite` | Putting the guard into an entry, and taking it out |
+//! | `derive` | Deriving the policy's entry for a server |
+//! | `standing`, `in_use` | What is guarded now |
 
-mod argument;
-mod entry;
-pub mod entry_edit;
-mod launch;
-pub mod places;
-pub mod plan;
-pub mod policy_file;
-mod script;
+mod catalog;
+pub mod derive;
+pub mod in_use;
+pub mod paths;
+pub mod policy_text;
+pub mod rewrite;
 pub mod settings;
 pub mod standing;
-mod syntax;
-mod transport;
-pub mod trial;
-pub mod undo;
-mod variables;
-mod wrap;
-mod yaml;
-mod yaml_text;
-mod yaml_tree;
+pub mod syntax;
+mod text;
 
 use std::path::PathBuf;
 
 use moorline::{Error, Result};
-use regex::Regex;
 
-use self::places::{Place, real};
+use self::paths::real;
+pub use self::policy_text::entry_edit;
 use self::settings::Settings;
+use self::settings::places::{self, Place};
 
 /// Which settings files a command works on.
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub struct ConfigArg {
     /// A host's settings file; may be repeated [default: those of every known host]
     #[arg(long, value_name = "FILE")]
@@ -45,9 +48,15 @@ pub struct Found {
 impl ConfigArg {
     /// Reads the files that were named, or else all that are found and those in `also`.
     pub fn read(&self, also: Vec<Place>) -> Result<Found> {
+        self.read_only(also, |_| true)
+    }
+
+    /// The same, but of the files that are found only those that are `wanted`.
+    pub fn read_only(&self, also: Vec<Place>, wanted: impl Fn(&Place) -> bool) -> Result<Found> {
         let mut places: Vec<_> = self.config.iter().map(|path| places::identify(path)).collect();
         if places.is_empty() {
             places = [places::discover(), also].concat();
+            places.retain(wanted);
         }
         let mut seen = std::collections::HashSet::new();
         let mut found = Found { files: Vec::new(), errors: Vec::new() };
@@ -82,10 +91,4 @@ pub fn agreed(yes: bool, question: &str) -> bool {
         anstream::eprintln!("Nothing was changed. Without a terminal, pass --yes.");
     }
     agreed
-}
-
-/// One of this module's own regular expressions.
-#[expect(clippy::expect_used, reason = "each pattern is a literal that a test compiles")]
-fn pattern(source: &'static str) -> Regex {
-    Regex::new(source).expect("a valid pattern")
 }

@@ -10,7 +10,7 @@ use regex::{Captures, Regex};
 use serde_json::Value;
 
 use super::{Changes, Object, line_end, lost, new_front};
-use crate::hosts::pattern;
+use crate::hosts::text::pattern;
 
 /// What no host reads is an error here too.
 const OPTIONS: ParseOptions = ParseOptions {

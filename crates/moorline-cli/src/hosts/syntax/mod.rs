@@ -2,12 +2,17 @@
 
 mod jsonc;
 mod toml;
+mod yaml;
+pub mod yaml_text;
+pub mod yaml_tree;
+pub mod yaml_value;
 
 use std::mem::discriminant;
+use std::path::Path;
 
 use serde_json::{Map, Value};
 
-/// A JSON object or a TOML table.
+/// A JSON object, a TOML table or a YAML map.
 pub type Object = Map<String, Value>;
 
 const BOM: &str = "\u{feff}";
@@ -18,15 +23,26 @@ pub enum Syntax {
     /// JSON, with comments and trailing commas.
     Jsonc,
     Toml,
+    Yaml,
 }
 
 impl Syntax {
+    /// The language that a file's name implies.
+    pub fn of(path: &Path) -> Self {
+        match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+            Some("toml") => Self::Toml,
+            Some("yaml" | "yml") => Self::Yaml,
+            _ => Self::Jsonc,
+        }
+    }
+
     /// The file's top level. An error names the line but never quotes it, since it may hold a secret.
     pub fn parse(self, text: &str) -> Result<Object, String> {
         let text = text.strip_prefix(BOM).unwrap_or(text);
         match self {
             Self::Jsonc => jsonc::parse(text),
             Self::Toml => toml::parse(text),
+            Self::Yaml => yaml::parse(text),
         }
     }
 
@@ -40,6 +56,7 @@ impl Syntax {
         let edited = match self {
             Self::Jsonc => jsonc::edit(body, &present, wanted)?,
             Self::Toml => toml::edit(body, &present, wanted)?,
+            Self::Yaml => yaml::edit(body, &present, wanted)?,
         };
         if self.parse(&edited).as_ref() != Ok(wanted) {
             return Err(

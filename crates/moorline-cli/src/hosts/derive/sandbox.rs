@@ -1,0 +1,125 @@
+//! A first sandbox for a server, from its arguments and its entry's variables.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf, is_separator};
+
+use moorline_core::origin::loads_code;
+use serde_json::json;
+use url::Url;
+
+use super::command::relative;
+use super::script::Local;
+use crate::hosts::paths::{absolute, below, home, real};
+use crate::hosts::rewrite::wrap::Guard;
+use crate::hosts::settings::launch::Launch;
+use crate::hosts::syntax::Object;
+
+/// Ports that the `url` crate does not know.
+const PORTS: [(&str, u16); 7] = [
+    ("postgres", 5432),
+    ("postgresql", 5432),
+    ("mysql", 3306),
+    ("redis", 6379),
+    ("rediss", 6379),
+    ("mongodb", 27017),
+    ("amqp", 5672),
+];
+
+/// A folder with one of these is the root of a program's code.
+const MANIFESTS: [&str; 3] = ["package.json", "pyproject.toml", "requirements.txt"];
+
+#[derive(Default)]
+struct Grants {
+    read: BTreeSet<PathBuf>,
+    write: BTreeSet<PathBuf>,
+    network: BTreeSet<String>,
+}
+
+/// The value of `sandbox`. The server's own arguments begin at the position `own_arguments`.
+pub fn first(launch: &Launch, local: &Local, own_arguments: usize, guard: &Guard) -> Object {
+    let mut grants = Grants::default();
+    let folder = local.cwd.as_deref().unwrap_or(&launch.folder);
+    grants.read.extend(local.scripts.iter().filter_map(|(_, script)| code_folder(script)));
+    for (position, word) in launch.words().iter().enumerate().skip(own_arguments) {
+        if word.unset.is_empty() && local.scripts.iter().all(|(at, _)| *at != position) {
+            let option = word.text.split_once('=').filter(|_| word.text.starts_with('-'));
+            grants.add(option.map_or(&word.text, |(_, value)| value), folder);
+        }
+    }
+    let mut names = Vec::new();
+    for (name, value) in launch.account_variables() {
+        if loads_code(name) {
+            let paths = std::env::split_paths(&value.text).map(|path| absolute(&folder.join(path)));
+            grants.read.extend(paths.filter(|path| path.exists()));
+            continue;
+        }
+        names.push(name);
+        // A word such as `test` may happen to be the name of a folder.
+        if value.unset.is_empty() && value.text.contains(is_separator) {
+            grants.add(&value.text, folder);
+        }
+    }
+
+    let spelled = |path: &PathBuf| {
+        let in_home = || {
+            below(&home(), path).map(|way| if way == "." { "~".into() } else { format!("~/{way}") })
+        };
+        relative(guard, path)
+            .or_else(in_home)
+            .unwrap_or_else(|| path.to_string_lossy().into_owned())
+    };
+    let is_writable = |path: &&PathBuf| grants.write.iter().any(|folder| path.starts_with(folder));
+    let lists = [
+        ("read", Vec::from_iter(grants.read.iter().filter(|path| !is_writable(path)).map(spelled))),
+        ("write", grants.write.iter().map(spelled).collect()),
+        ("network", grants.network.iter().cloned().collect()),
+        ("env", names.into_iter().cloned().collect()),
+    ];
+    let lists = lists.into_iter().filter(|(_, items)| !items.is_empty());
+    lists.map(|(key, items)| (key.to_owned(), json!(items))).collect()
+}
+
+impl Grants {
+    /// Grants what `text` names, if it is a URL or a path.
+    fn add(&mut self, text: &str, folder: &Path) {
+        if let Ok(url) = Url::parse(text)
+            && let Some(host) = url.host_str()
+        {
+            let usual =
+                PORTS.iter().find(|(scheme, _)| *scheme == url.scheme()).map(|(_, port)| *port);
+            self.network
+                .extend(url.port_or_known_default().or(usual).map(|port| format!("{host}:{port}")));
+            return;
+        }
+        let path = match text.strip_prefix("~/") {
+            Some(rest) => home().join(rest),
+            None => absolute(&folder.join(text)),
+        };
+        if text.is_empty() || path.parent().is_none() {
+            return;
+        }
+        if path.exists() {
+            self.write.insert(path);
+        } else if text.contains(is_separator) && path.extension().is_some() {
+            // The server is to create this file.
+            self.write.extend(
+                path.parent()
+                    .filter(|parent| parent.is_dir() && is_narrow(parent))
+                    .map(Path::to_owned),
+            );
+        }
+    }
+}
+
+/// The folder from which a script imports its modules.
+fn code_folder(script: &Path) -> Option<PathBuf> {
+    let mut folders = script.ancestors().skip(1).take_while(|folder| is_narrow(folder));
+    let nearest = folders.clone().next();
+    let root = folders.find(|folder| MANIFESTS.iter().any(|name| folder.join(name).is_file()));
+    root.or(nearest).map(Path::to_owned)
+}
+
+/// Whether a folder can be granted unasked: it does not hold the user's home.
+fn is_narrow(folder: &Path) -> bool {
+    !real(&home()).starts_with(real(folder))
+}

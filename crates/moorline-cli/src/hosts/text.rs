@@ -1,0 +1,19 @@
+//! Matching text.
+
+use regex::Regex;
+
+/// One of this module's own regular expressions.
+#[expect(clippy::expect_used, reason = "each pattern is a literal that a test compiles")]
+pub fn pattern(source: &'static str) -> Regex {
+    Regex::new(source).expect("a valid pattern")
+}
+
+/// Whether `text` matches `wanted`, in which each `*` stands for any text.
+pub fn matches_wildcard(wanted: &str, text: &str) -> bool {
+    let Some((start, rest)) = wanted.split_once('*') else { return wanted == text };
+    let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
+    let between = text.strip_prefix(start).and_then(|text| text.strip_suffix(end));
+    let find =
+        |text| middle.split('*').try_fold(text, |text: &str, part| Some(text.split_once(part)?.1));
+    between.and_then(find).is_some()
+}
