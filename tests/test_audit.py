@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from support import BINARY, tool, wait_for
+from support import ALLOW_ALL, BINARY, CLIENT_INFO, tool, wait_for
 
 RULES = [{"name": "echo", "action": "allow"}, {"name": "*", "action": "block", "reason": "No"}]
 
@@ -35,7 +35,7 @@ def test_a_record_holds_the_whole_decision_and_no_secret(project):
     proxy.call("drop\x1b[2J", {"password": "hunter2"})
     refused = project.cli("run", "mock", "--", *mock.command, "--token", "hunter3")
 
-    [allowed] = records(project, "--tool", "echo")
+    [allowed] = records(project, "--tool", "echo", "--event", "call")
     released = "version time entry origin peer event tool verdict rule reason agent_id"
     assert list(allowed) == f"{released} session seq user machine client policy request".split()
     assert [allowed[key] for key in ["entry", "verdict", "rule", "agent_id"]] == ["mock", "allow", "echo", "nightly"]
@@ -59,6 +59,34 @@ def test_a_record_says_whose_session_it_is(project):
     for record in project.audit():
         assert (record["user"], record["machine"]) == (pwd.getpwuid(os.geteuid()).pw_name, socket.gethostname())
         assert record["policy"] == {"path": str(project.policy_path), "digest": digest}
+
+
+def test_a_call_is_logged_with_its_arguments_and_then_with_its_outcome(project):
+    failure = {"content": [], "isError": True}
+    mock = project.mock(tools=[tool("echo"), tool("fail"), tool("hang")], results={"fail": failure})
+    mock.update(scripts={"hang": "pass"})
+    project.policy({"mock": {"transport": mock.transport, "tools": ALLOW_ALL}}, audit={"arguments": True})
+    proxy = project.session("mock")
+    proxy.call("echo", {"version": 1, "path": "notes.txt", "key": "ghp_" + "a1B2" * 9})
+    proxy.call("fail", {"path": "large.txt", "content": "x" * (1 << 20)})
+    proxy.send({"id": "slow", "method": "tools/call", "params": {"name": "hang"}})
+    wait_for(lambda: "hang" in mock.calls)
+    proxy.send({"method": "notifications/cancelled", "params": {"requestId": "slow"}})
+    proxy.close()
+
+    results = records(project, "--event", "result")
+    assert [(record["request"], record["outcome"]) for record in results] == [
+        (2, "ok"),
+        (3, "error"),
+        ("slow", "cancelled"),
+    ]
+    assert all(record["client"] == CLIENT_INFO for record in project.audit())
+    small, large, _ = (json.dumps(record["arguments"]) for record in records(project, "--event", "call"))
+    assert "notes.txt" in small and "a1B2" not in small
+    assert "large.txt" in large and len(large) < 100_000
+    assert [line.split("-> ")[1].split(",")[0] for line in project.cli("audit").stdout.splitlines()[1:]] == [
+        record["outcome"] for record in results
+    ]
 
 
 def test_a_log_that_is_deleted_starts_again(project):
@@ -90,7 +118,7 @@ def test_many_writers_and_a_rotation_lose_nothing_and_a_follower_sees_it_all(pro
     project.guard(project.mock())
     project.state.mkdir()
     (project.state / "audit.jsonl").write_text(" " * ((16 << 20) - 50_000) + "\n")
-    follower = project.host([BINARY, "audit", "--follow", "--json", "--tool", "echo"])
+    follower = project.host([BINARY, "audit", "--follow", "--json", "--event", "call"])
 
     def work(agent):
         proxy = project.session("mock", "--agent-id", agent)
@@ -100,7 +128,7 @@ def test_many_writers_and_a_rotation_lose_nothing_and_a_follower_sees_it_all(pro
     with ThreadPoolExecutor(6) as pool:
         list(pool.map(work, "abcdef"))
     expected = sorted("abcdef" * 100)
-    assert sorted(record["agent_id"] for record in records(project, "--tool", "echo")) == expected
+    assert sorted(record["agent_id"] for record in records(project, "--event", "call")) == expected
     assert sorted(follower.receive()["agent_id"] for _ in expected) == expected
     assert sorted(path.name for path in project.state.iterdir()) == ["audit.1.jsonl", "audit.jsonl"]
 
@@ -117,8 +145,9 @@ def test_a_full_disk_changes_no_decision_and_the_gap_is_recorded(project):
     proxy.close()
     assert mock.calls == ["echo", "echo"]
     assert proxy.stderr.count("cannot be written: No space left") == 1
-    gap, call = records(project)
-    assert (gap["reason"], call["tool"]) == ("3 records of this session could not be written", "echo")
+    gap, call, _ = records(project)
+    assert (gap["reason"], call["tool"]) == ("4 records of this session could not be written", "echo")
+    assert [record["seq"] for record in records(project)] == [5, 6, 7]
 
 
 @pytest.mark.parametrize("ending", ["close", "terminate"])
@@ -136,14 +165,14 @@ def test_a_gap_that_no_record_follows_is_recorded_when_the_session_ends(project,
         proxy.process.wait()
     assert proxy.close() == 0
     [gap] = records(project)
-    assert (gap["entry"], gap["reason"]) == ("mock", "2 records of this session could not be written")
+    assert (gap["entry"], gap["reason"]) == ("mock", "3 records of this session could not be written")
 
 
 def test_a_gap_that_cannot_be_recorded_is_counted_on_stderr(project):
     project.guard(project.mock())
     project.state.mkdir()
     (project.state / "audit.jsonl").symlink_to("/dev/full")
-    assert "lacks 2 records" in project.cli("call", "mock", "echo").stderr
+    assert "lacks 3 records" in project.cli("call", "mock", "echo").stderr
 
 
 def test_a_writer_does_not_wait_for_the_process_that_holds_the_rotation(project):
@@ -158,7 +187,7 @@ def test_a_writer_does_not_wait_for_the_process_that_holds_the_rotation(project)
         assert not (project.state / "audit.1.jsonl").exists()
     proxy.call("echo")
     proxy.close()
-    assert [record["event"] for record in records(project)] == ["connect", "call", "call"]
+    assert [record["event"] for record in records(project)] == ["connect", "call", "result", "call", "result"]
     assert (project.state / "audit.1.jsonl").exists()
 
 
