@@ -35,13 +35,20 @@ interface HandshakeResult {
   _meta?: Record<string, unknown> | undefined;
 }
 
-/** The private members with which both SDKs act on their `listChanged` option. */
-interface ListChangedInternals {
+/** The private members in which both SDKs keep what they declare, and act on their `listChanged` option. */
+interface ClientInternals {
+  _clientInfo?: object;
+  _capabilities?: { elicitation?: object };
   _serverCapabilities?: HandshakeResult["capabilities"];
   _listChangedConfig?: { tools?: object } | undefined;
   _pendingListChangedConfig?: { tools?: object } | undefined;
   _setupListChangedHandlers?(config: object): void;
 }
+
+/** The client's requests that a policy can have rules for. */
+const CHECKED = /^(tools|resources|prompts|skills|completion)\//;
+/** The most requests of a server that wait for the guard to be put on. Any more get no answer. */
+const MAX_HELD = 100;
 
 /** Where the latest guard on a transport delivers. A further guard takes its place there, nearer the client. */
 const outlets = new WeakMap<Transport, Pick<Transport, "onmessage">>();
@@ -66,7 +73,7 @@ export async function mcpGuard<C extends AnyClient>(
   const getServerCapabilities = client.getServerCapabilities.bind(client);
   const getInstructions = client.getInstructions.bind(client);
   const getDiscoverResult = client.getDiscoverResult?.bind(client);
-  const internals = client as ListChangedInternals;
+  const internals = client as ClientInternals;
   // 1.x forgets the option once it has connected.
   const toolsChanged = (internals._listChangedConfig ?? internals._pendingListChangedConfig)?.tools;
   /** The result of the handshake, as the guard passed it. */
@@ -81,7 +88,8 @@ export async function mcpGuard<C extends AnyClient>(
       id: "moorline-handshake",
       stateless,
       protocolVersion: client.getNegotiatedProtocolVersion?.(),
-      clientInfo: { name: "mcpGuard", version: "1" },
+      clientInfo: internals._clientInfo ?? { name: "mcpGuard", version: "1" },
+      elicitation: internals._capabilities?.elicitation,
       result: stateless
         ? { ...unchecked }
         : { capabilities: getServerCapabilities(), serverInfo: getServerVersion(), instructions: getInstructions() },
@@ -114,21 +122,44 @@ export async function mcpGuard<C extends AnyClient>(
   }
   client.connect = async (transport: Transport, options) => {
     if (client.transport) throw new ConfigurationError("the client is connected already. Close it first.");
-    const send = transport.send;
-    let attached = false;
     passed = undefined;
-    transport.send = (message, options) =>
-      attached || !message.method?.startsWith("tools/")
-        ? send.call(transport, message, options)
-        : Promise.reject(new ServerConnectionError("the server has not been checked yet. Await `connect` first."));
+    const release = holdUntilGuarded(transport);
     await connect(transport, options);
     await attach(transport).catch(async (error) => {
       await client.close();
       throw error;
     });
-    attached = true;
+    release();
   };
   return client;
+}
+
+/**
+ * The guard goes on only after the handshake. Until the returned function is called, the client cannot use
+ * the server, and what the server asks of the client waits.
+ */
+function holdUntilGuarded(transport: Transport): () => void {
+  const send = transport.send;
+  let held: Message[] | undefined = [];
+  const holdRequests = (deliver: Transport["onmessage"]): void => {
+    transport.onmessage = (message) => {
+      if (!held || requestId(message) === undefined || message.method === "ping") deliver?.(message);
+      else if (held.length < MAX_HELD) held.push(message);
+    };
+  };
+  transport.send = (message, options) => {
+    if (held && CHECKED.test(message.method ?? "")) {
+      return Promise.reject(new ServerConnectionError("the server has not been checked yet. Await `connect` first."));
+    }
+    // By now the SDK has set its own handler.
+    if (held && message.method === "initialize") holdRequests(transport.onmessage?.bind(transport));
+    return send.call(transport, message, options);
+  };
+  return () => {
+    const requests = held ?? [];
+    held = undefined;
+    for (const request of requests) transport.onmessage?.(request);
+  };
 }
 
 /** A guarded transport knows its origin, which this policy can then check for itself. */
@@ -159,12 +190,17 @@ async function interpose(
   // Exchanges that began before the guard came are unknown to it, and end without it. An SDK counts
   // its ids up, so its earlier requests are those below `firstId`.
   let firstId = Number.POSITIVE_INFINITY;
-  const pendingServerRequests = new Set<RequestId | undefined>();
+  /** The requests that the client got from the guard: the server's, and the guard's own questions. */
+  const deliveredRequests = new Set<RequestId | undefined>();
   /** Cancellations that stand for a closed stream, and are for the guard alone. */
   const aborted = new Set<RequestId | undefined>();
 
   const link: Link = new Link(request, {
-    toClient: (message) => (inner ? inner.onmessage?.(message) : onHandshakeReply(message)),
+    toClient: (message) => {
+      if (!inner) return onHandshakeReply(message);
+      if (requestId(message) !== undefined) deliveredRequests.add(message.id);
+      inner.onmessage?.(message);
+    },
     toServer: async (message, options) => {
       if (!aborted.delete(cancelledId(message))) await inner?.send(message, options);
     },
@@ -207,7 +243,7 @@ async function interpose(
   transport.send = (message, options) => {
     const id = requestId(message);
     if (typeof id === "number") firstId = Math.min(firstId, id);
-    if (replyId(message) !== undefined && !pendingServerRequests.delete(message.id)) return send(message, options);
+    if (replyId(message) !== undefined && !deliveredRequests.delete(message.id)) return send(message, options);
     if (id !== undefined && transport.hasPerRequestStream) {
       options?.requestSignal?.addEventListener("abort", () => {
         aborted.add(id);
@@ -219,7 +255,6 @@ async function interpose(
   outlet.onmessage = (message) => {
     const id = replyId(message);
     if (typeof id === "number" && id < firstId) return onmessage(message);
-    if (requestId(message) !== undefined) pendingServerRequests.add(message.id);
     link.feed(message);
   };
   // The transport decides whether the process stays alive, as it did before.

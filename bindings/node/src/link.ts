@@ -10,6 +10,8 @@ export interface FinishedHandshake {
   stateless: boolean;
   protocolVersion: string | undefined;
   clientInfo: object;
+  /** The client's capability of that name. */
+  elicitation: object | undefined;
   result: object;
 }
 

@@ -18,6 +18,7 @@ from . import _sdk
 from ._engine import Engine, Settings
 from ._hooks import Hooks
 from ._relay import Relay
+from ._rounds import Session
 from ._sdk import Json, Params, Raw
 
 
@@ -98,6 +99,11 @@ class _Inner:
             return
         await self.session._message_handler(_sdk.parse(_sdk.types.ServerNotification, notification))
 
+    async def ask_user(self, request_id: str, request: Json) -> Json:
+        params = _sdk.types.ElicitRequest.model_validate(request).params
+        context = _sdk.callback_context(self.session, request_id, params)
+        return _sdk.as_reply(await self.session._elicitation_callback(context, params))
+
     @staticmethod
     def _raw(method: str, params: Params) -> Raw:
         return Raw({"method": method} | ({} if params is None else {"params": params}))
@@ -109,7 +115,7 @@ class _Inner:
         return options
 
 
-class _GuardedSession(ClientSession):
+class _GuardedSession(Session):
     def __init__(self, session: Any, settings: Settings, init_result: InitializeResult | None) -> None:
         self._inner = _Inner(session)
         engine = Engine(settings, getattr(session, "_moorline_origin", None), attached=True)
@@ -157,6 +163,7 @@ class _GuardedSession(ClientSession):
             "stateless": stateless,
             "protocolVersion": self._inner.session.protocol_version if stateless else data["protocolVersion"],
             "clientInfo": _sdk.dump(self._client_info),
+            "elicitation": _sdk.elicitation_capability(self),
             "result": data,
         }
 

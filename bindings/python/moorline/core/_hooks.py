@@ -1,4 +1,4 @@
-"""Shows the guards of `mcp_guard` what a server sends unasked: its requests, and that its tools have changed.
+"""Shows the guards of `mcp_guard` what a server sends unasked: its requests, and that a listing has changed.
 
 Those arrive at the real session, which has no way to tell for which of its users they are meant. So they pass
 every guard that is on it. A ping passes none, since the SDK answers it without asking the application.
@@ -10,7 +10,7 @@ from typing import Any, Protocol
 
 from ..errors import MoorlineError
 from . import _sdk
-from ._relay import TOOLS_CHANGED, Relay
+from ._relay import LISTS_CHANGED, Relay
 from ._sdk import Json, Raw
 
 # The guard's reason is for the user, and is not told to the server.
@@ -68,15 +68,8 @@ class _CheckedReplies:
         self._session, self._request = session, request
 
     async def _send_response(self, request_id: object, response: Any) -> None:
-        checked = await self._request.check_reply(_as_reply(response))
+        checked = await self._request.check_reply(_sdk.as_reply(response))
         await self._session._send_response(request_id, _error_in(checked) or Raw(checked["result"]))
-
-
-def _as_reply(response: Any) -> Json:
-    # The SDK also accepts a plain dictionary from a callback.
-    if isinstance(response, dict):
-        return {"result": response}
-    return {"error" if isinstance(response, _sdk.types.ErrorData) else "result": _sdk.dump(response)}
 
 
 def _error_in(reply: Json) -> Any:
@@ -112,9 +105,9 @@ class Hooks:
         self._guards[guard] = None
 
     async def _on_message(self, message: Any) -> None:
-        if getattr(getattr(message, "root", message), "method", None) == TOOLS_CHANGED:
+        if (method := getattr(getattr(message, "root", message), "method", "")) in LISTS_CHANGED:
             for guard in list(self._guards):
-                await guard._relay.tools_changed()
+                await guard._relay.list_changed(method)
         await self._handle_message(message)
 
     async def _on_request1(self, responder: Any) -> None:
@@ -150,7 +143,7 @@ class Hooks:
                 if checked != received:
                     typed_request = _sdk.parse(_sdk.types.InputRequest, checked)
                 response = await self._handle_request(context, typed_request)
-                checked = _as_reply(response)
+                checked = _sdk.as_reply(response)
             reply = await request.check_reply(checked)
         finally:
             request.abandon()

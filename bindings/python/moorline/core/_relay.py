@@ -23,8 +23,11 @@ from ._sdk import Json, Params
 
 Forward = Callable[[str, Params], Awaitable[Json]]
 
-TOOLS_CHANGED = "notifications/tools/list_changed"
+# The notifications that make a listing of the guard's stale.
+LISTS_CHANGED = {f"notifications/{kind}/list_changed" for kind in ("tools", "prompts", "resources", "skills")}
 _CANCELLED = "notifications/cancelled"
+# The mark in `_meta` of a question that the guard itself has for the user.
+_QUESTION = "moorline/ask"
 _SUBSCRIPTION_ID = "io.modelcontextprotocol/subscriptionId"
 # The `params` by which a notification that was given to the guard is known when it comes out again.
 _ECHO = {"_meta": {"echo": True}}
@@ -39,6 +42,7 @@ class Session(Protocol):
     async def request(self, method: str, params: Params) -> Json: ...
     async def notify(self, method: str, params: Params) -> None: ...
     async def notify_client(self, notification: Json) -> None: ...
+    async def ask_user(self, request_id: str, request: Json) -> Json: ...
 
 
 def _line(**members: Any) -> bytes:
@@ -51,6 +55,15 @@ def _error_data(error: BaseException) -> Json:
     if isinstance(error, _sdk.McpError):
         return _sdk.dump(error.error)
     return {"code": _sdk.types.INTERNAL_ERROR, "message": f"The request failed: {type(error).__name__}"}
+
+
+def _is_shared(method: str) -> bool:
+    """Whether other requests may be waiting for the result of this one, so that it outlives its caller."""
+    return method.endswith("/list") or method == "server/discover"
+
+
+def _is_question(message: Json) -> bool:
+    return message.get("method") == "elicitation/create" and _QUESTION in message["params"].get("_meta", {})
 
 
 def _result(reply: Json) -> Json:
@@ -70,11 +83,11 @@ class Relay:
         # Who waits for the messages that come out of the guard with an id, on either side.
         self._waiting: dict[object, MemoryObjectSendStream[Json]] = {}
         self._sdk_ids: dict[object, object] = {}
-        # The requests that are being sent with no caller, which the guard may cancel.
+        # The requests that are being sent with no caller, and the guard's questions. It may cancel either.
         self._background: dict[object, anyio.CancelScope] = {}
         self._started = self._ended = False
-        # The guard reads its two sides in no fixed order. So after a change of tools, requests wait for this
-        # event, which is set once the notifications have come out of the guard again.
+        # The guard reads its two sides in no fixed order. So after a listing has changed, requests wait for
+        # this event, which is set once the notifications have come out of the guard again.
         self._echoes_received: anyio.Event | None = None
         self._echoes_pending = 0
         try:
@@ -117,6 +130,7 @@ class Relay:
         request_id = next(self._ids)
         with self._running(), self._expecting(request_id) as messages:
             self._sdk_ids[request_id] = sdk_id
+            message: Json = {}
             try:
                 with anyio.move_on_after(timeout) as deadline:
                     if self._echoes_received:
@@ -130,6 +144,9 @@ class Relay:
                 return _result(message)
             finally:
                 del self._sdk_ids[request_id]
+                # The guard may be asking the user about it.
+                if not message and not _is_shared(method):
+                    self._cancel(request_id)
                 with contextlib.suppress(anyio.WouldBlock, anyio.EndOfStream):
                     if "method" in (unread := messages.receive_nowait()):
                         self._start_soon(self._request_without_caller, unread)
@@ -151,15 +168,15 @@ class Relay:
             return _without_envelope(await messages.receive())
 
     def abandon_server_request(self, request_id: object) -> None:
-        """Tells the guard that the client will not answer, so that it stops waiting."""
-        self._send_soon(_line(id=request_id, error=_error_data(ConnectionAbortedError())))
+        """Tells the guard that the client will not answer, so that it stops waiting and withdraws any question."""
+        self._start_soon(self._feed, _line(method=_CANCELLED, params={"requestId": request_id}))
 
-    async def tools_changed(self) -> None:
-        """Tells the guard that the server's tools have changed. Later requests wait until it knows."""
+    async def list_changed(self, method: str) -> None:
+        """Gives the guard one of `LISTS_CHANGED`. Later requests wait until it knows."""
         if self._started and not self._ended:
             self._echoes_received = self._echoes_received or anyio.Event()
             self._echoes_pending += 1
-            await self._feed(_line(method=TOOLS_CHANGED, params=_ECHO))
+            await self._feed(_line(method=method, params=_ECHO))
 
     @contextlib.contextmanager
     def _running(self) -> Iterator[None]:
@@ -196,12 +213,12 @@ class Relay:
         with anyio.CancelScope(shield=True), contextlib.suppress(EOFError):
             await self._engine.feed(line)
 
-    def _send_soon(self, line: bytes) -> None:
-        async def send() -> None:
-            with contextlib.suppress(EOFError):
-                await self._engine.send(line)
+    async def _send(self, line: bytes) -> None:
+        with contextlib.suppress(EOFError):
+            await self._engine.send(line)
 
-        self._start_soon(send)
+    def _cancel(self, request_id: object) -> None:
+        self._start_soon(self._send, _line(method=_CANCELLED, params={"requestId": request_id}))
 
     async def _forward(self, request: Json, forward: Forward, messages: MemoryObjectReceiveStream[Json]) -> Json:
         """Sends a request that the guard has passed, and returns what the guard makes of the server's answer."""
@@ -220,7 +237,7 @@ class Relay:
         try:
             message = await messages.receive()
         except anyio.get_cancelled_exc_class():
-            self._send_soon(_line(method=_CANCELLED, params={"requestId": request["id"]}))
+            self._cancel(request["id"])
             raise
         if raised and message.get("error") == answer["error"]:
             raise raised
@@ -228,9 +245,8 @@ class Relay:
 
     async def _request_without_caller(self, request: Json) -> None:
         """Deals with a request of the guard's own, or one whose caller has left."""
-        # Other calls may be waiting for a client's listing or discovery. Nothing else of a client's is sent.
-        if isinstance(request["id"], int) and request["method"] not in ("tools/list", "server/discover"):
-            await self._feed(_line(id=request["id"], error=_error_data(ConnectionAbortedError())))
+        if isinstance(request["id"], int) and not _is_shared(request["method"]):
+            self._cancel(request["id"])
             return
         with anyio.CancelScope() as self._background[request["id"]]:
             try:
@@ -240,6 +256,17 @@ class Relay:
             finally:
                 del self._background[request["id"]]
             await self._feed(_line(id=request["id"], **reply))
+
+    async def _ask_user(self, question: Json, scope: anyio.CancelScope) -> None:
+        with scope:
+            try:
+                reply = await self._session.ask_user(question["id"], _without_envelope(question))
+            except Exception as error:
+                _logger.exception("the elicitation callback raised on a question of the guard's")
+                reply = {"error": _error_data(error)}
+            finally:
+                del self._background[question["id"]]
+            await self._send(_line(id=question["id"], **reply))
 
     async def _read(self) -> None:
         try:
@@ -256,21 +283,24 @@ class Relay:
                 self._echoes_received.set()
 
     async def _dispatch(self, message: Json, *, for_server: bool) -> None:
-        if "id" not in message:
+        if message.get("method") == _CANCELLED:
+            # The id means nothing to either side. The SDK sends a cancellation of its own when it is interrupted.
+            if scope := self._background.get(message.get("params", {}).get("requestId")):
+                scope.cancel()
+        elif "id" not in message:
             await (self._notify_server if for_server else self._notify_client)(message)
         elif sender := self._waiting.get(message["id"]):
             sender.send_nowait(message)
         elif "method" in message and for_server:
             self._start_soon(self._request_without_caller, message)
+        elif _is_question(message):
+            # The scope exists before the task does, since the next message may withdraw the question.
+            scope = self._background[message["id"]] = anyio.CancelScope()
+            self._start_soon(self._ask_user, message, scope)
         elif "method" in message:
             self.abandon_server_request(message["id"])
 
     async def _notify_server(self, message: Json) -> None:
-        if message["method"] == _CANCELLED:
-            # The id means nothing to the server. The SDK sends a cancellation of its own when it is interrupted.
-            if scope := self._background.get(message.get("params", {}).get("requestId")):
-                scope.cancel()
-            return
         try:
             await self._session.notify(message["method"], message.get("params"))
         except Exception:

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Mapping
 from typing import Any
 
+import mcp.client.session
 import mcp.shared.exceptions
 import mcp.types
 from _moorline import native
@@ -20,6 +21,7 @@ Raw = RootModel[Json]
 
 # The type checker sees one version at a time.
 types: Any = mcp.types
+_client: Any = mcp.client.session
 _exceptions: Any = mcp.shared.exceptions
 
 V2 = hasattr(types, "jsonrpc_message_adapter")
@@ -43,6 +45,30 @@ def dump(model: Any) -> dict[str, Any]:
     """A model as the SDK would put it on the wire."""
     data: dict[str, Any] = model.model_dump(by_alias=True, mode="json", exclude_none=True)
     return data
+
+
+def as_reply(response: Any) -> Json:
+    """What a callback has returned, as the `result` or `error` of a reply."""
+    # The SDK also accepts a plain dictionary from a callback.
+    if isinstance(response, dict):
+        return {"result": response}
+    return {"error" if isinstance(response, types.ErrorData) else "result": dump(response)}
+
+
+def callback_context(session: Any, request_id: str, params: Any) -> Any:
+    """The first argument of a callback that is given a request with these `params`."""
+    meta = params.meta if params else None
+    if V2:
+        return _client.ClientRequestContext(session=session, request_id=request_id, meta=meta)
+    return _client.RequestContext(session=session, request_id=request_id, meta=meta, lifespan_context=None)
+
+
+def elicitation_capability(session: Any) -> Json | None:
+    """The forms that `session` declares, if it has a callback for them."""
+    if session._elicitation_callback is _client._default_elicitation_callback:
+        return None
+    modes = getattr(session, "_elicitation_capabilities", None)
+    return dump(modes) if modes else {}
 
 
 def parse(kind: Any, data: Json) -> Any:

@@ -10,10 +10,11 @@ from mcp.types import InitializeResult
 
 from . import _sdk
 from ._engine import exception
+from ._rounds import Session
 from ._transport import Transport
 
 
-class SecureSession(ClientSession):
+class SecureSession(Session):
     """A `ClientSession` whose handshake is done, and whose requests raise Moorline's errors."""
 
     _moorline_handshake: InitializeResult

@@ -4,16 +4,19 @@
 //! that ends the client's transport. So the guard gets a request that stands for the client's, and
 //! what it passes on is answered here with the result that the client kept.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use bytes::Bytes;
-use moorline_core::message::{Id, Kind, Message};
+use moorline_core::message::{Id, Kind, Message, Object};
 use serde_json::{Map, Value, json};
 
 use crate::{Error, Result};
 
 /// The version to assume for an SDK that does not keep the one that it agreed on.
 const LAST_HANDSHAKE_VERSION: &str = "2025-11-25";
+
+const ROOTS_CHANGED: &str = r#"{"jsonrpc":"2.0","method":"notifications/roots/list_changed"}"#;
 
 /// What a client remembers of its handshake.
 #[derive(serde::Deserialize)]
@@ -25,32 +28,44 @@ struct FinishedHandshake {
     stateless: bool,
     protocol_version: Option<String>,
     client_info: Value,
+    /// The client's capability of that name, which says whether the guard can ask its user.
+    elicitation: Option<Value>,
     result: Map<String, Value>,
 }
 
 /// The replies that are kept for requests that the guard has yet to pass on.
 #[derive(Default)]
-pub(super) struct Adoptions(Mutex<Vec<(Id, Bytes)>>);
+pub(super) struct Adoptions {
+    replies: Mutex<Vec<(Id, Bytes)>>,
+    /// Whether the guard answers `roots/list` from now on, and the server has yet to hear of that.
+    have_roots_changed: AtomicBool,
+}
 
 impl Adoptions {
     /// Keeps the reply, and returns the request to send to the guard as the client's.
     pub fn begin(&self, handshake: &[u8]) -> Result<Bytes> {
-        let FinishedHandshake { id, stateless, protocol_version, client_info, mut result } =
-            serde_json::from_slice(handshake).map_err(|error| {
-                Error::Connection(format!("the result of the handshake cannot be read: {error}."))
-            })?;
+        let FinishedHandshake {
+            id,
+            stateless,
+            protocol_version,
+            client_info,
+            elicitation,
+            mut result,
+        } = serde_json::from_slice(handshake).map_err(|error| {
+            Error::Connection(format!("the result of the handshake cannot be read: {error}."))
+        })?;
         let version = protocol_version.as_deref().unwrap_or(LAST_HANDSHAKE_VERSION);
+        let capabilities = elicitation.map_or(json!({}), |modes| json!({"elicitation": modes}));
         let (method, params) = if stateless {
             let meta = json!({
                 "io.modelcontextprotocol/protocolVersion": version,
-                "io.modelcontextprotocol/clientCapabilities": {},
+                "io.modelcontextprotocol/clientCapabilities": capabilities,
                 "io.modelcontextprotocol/clientInfo": client_info,
             });
             ("server/discover", json!({"_meta": meta}))
         } else {
             result.entry("protocolVersion").or_insert(version.into());
-            let params =
-                json!({"protocolVersion": version, "capabilities": {}, "clientInfo": client_info});
+            let params = json!({"protocolVersion": version, "capabilities": capabilities, "clientInfo": client_info});
             ("initialize", params)
         };
         let reply = json!({"jsonrpc": "2.0", "id": id, "result": result});
@@ -67,10 +82,19 @@ impl Adoptions {
         }
         let Kind::Request(id, _) = Message::read(message).ok()?.kind else { return None };
         let index = replies.iter().position(|(kept, _)| *kept == id)?;
+        // The request had no roots, so the guard has declared its own.
+        if Object::of_bytes(message).object("params").object("capabilities").has("roots") {
+            self.have_roots_changed.store(true, Ordering::Relaxed);
+        }
         Some(replies.swap_remove(index).1)
     }
 
+    /// What the server must be told once the client has its reply: it may have had the host's roots.
+    pub fn take_notification(&self) -> Option<Bytes> {
+        self.have_roots_changed.swap(false, Ordering::Relaxed).then(|| ROOTS_CHANGED.into())
+    }
+
     fn replies(&self) -> MutexGuard<'_, Vec<(Id, Bytes)>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.replies.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -266,6 +266,10 @@ impl Task {
             }
             let reservation = self.event_limit.reserve(message.len()).await;
             (self.listener)(Event::ToClient(message, reservation));
+            if let Some(notification) = self.adoptions.take_notification() {
+                let reservation = self.event_limit.reserve(notification.len()).await;
+                (self.listener)(Event::ToServer(notification, reservation));
+            }
         }
     }
 
