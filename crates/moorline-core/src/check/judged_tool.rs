@@ -229,8 +229,10 @@ impl Judged {
                 None => rules.at_best(name, default),
             })
         });
-        if let Some(verdict) = verdict {
-            self.verdict = verdict.or_stricter(self.verdict.clone());
+        if let Some(verdict) =
+            verdict.into_iter().chain(self.warning.clone()).reduce(Verdict::or_stricter)
+        {
+            self.verdict = verdict;
         }
     }
 

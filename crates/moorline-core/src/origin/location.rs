@@ -1,5 +1,6 @@
 //! Where a server runs, as far as that gives meaning to the paths in a policy and in its calls.
 
+use std::ffi::OsStr;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -22,6 +23,8 @@ struct Process {
     /// `None` if the guard did not start it, and the policy does not say.
     cwd: Option<PathBuf>,
     args: Vec<String>,
+    /// Whether its `HOME` is not the user's, so that `~` has two meanings.
+    has_other_home: bool,
 }
 
 impl Location {
@@ -34,7 +37,12 @@ impl Location {
     ) -> Self {
         let process = match (approved, &identity.entry().transport) {
             (Some(Approved::Command(command)), _) => {
-                Some(Process { cwd: Some(command.cwd().to_owned()), args: command.args().to_vec() })
+                let own_home = command.env().get(OsStr::new("HOME")).map(Path::new);
+                Some(Process {
+                    cwd: Some(command.cwd().to_owned()),
+                    args: command.args().to_vec(),
+                    has_other_home: own_home.is_some_and(|own| Some(own) != home.as_deref()),
+                })
             }
             (Some(Approved::Url(_)), _) | (None, Some(Binding::Remote(_))) => None,
             (None, Some(Binding::Stdio(stdio))) => {
@@ -43,7 +51,11 @@ impl Location {
                     Argument::Path(path) => path.to_str().map(str::to_owned),
                     Argument::Matches(_) => None,
                 });
-                Some(Process { cwd: stdio.cwd.clone(), args: exact.collect() })
+                Some(Process {
+                    cwd: stdio.cwd.clone(),
+                    args: exact.collect(),
+                    has_other_home: stdio.env.contains_key("HOME"),
+                })
             }
             (None, None) => Some(Process::default()),
         };
@@ -53,9 +65,9 @@ impl Location {
     /// What `inside` goes by in the policy that is in `folder`.
     pub(crate) fn paths(&self, folder: &Path) -> ServerPaths {
         match self.process.clone() {
-            Some(Process { cwd, args }) => ServerPaths::local(
+            Some(Process { cwd, args, has_other_home }) => ServerPaths::local(
                 folder.to_owned(),
-                self.home.clone(),
+                self.home.clone().filter(|_| !has_other_home),
                 cwd,
                 args,
                 self.disk.clone(),

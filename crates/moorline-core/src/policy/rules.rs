@@ -203,7 +203,14 @@ impl Rules {
                 }
                 (Err(error), Action::Allow | Action::Warn) => near_misses.push(failure(error)),
                 (Ok(false), Action::Allow | Action::Warn | Action::Ask) => {
-                    near_misses.push(format!("the arguments do not meet {}", rule.requirement()));
+                    let by_tool = rule.condition.as_ref().zip(facts.tool);
+                    let who = match by_tool
+                        .is_some_and(|(condition, tool)| condition.is_false_for(tool))
+                    {
+                        true => "the tool does",
+                        false => "the arguments do",
+                    };
+                    near_misses.push(format!("{who} not meet {}", rule.requirement()));
                 }
                 (Ok(false), Action::Block) => {}
             }

@@ -26,6 +26,19 @@ fn a_condition_goes_by_the_pinned_hints() {
 }
 
 #[test]
+fn a_report_shows_the_rule_that_the_hints_leave() {
+    let rules = "tools: [{name: '*', action: ask, condition: '!tool.readOnlyHint'}, {name: '*', action: allow}]";
+    let mut session = Session::open(Era::Handshake, rules, settings());
+    session.pages[0][0]["annotations"] = json!({"readOnlyHint": true});
+    session.list();
+    let reports = session.guard.catalog().reports();
+    assert_eq!(
+        reports.iter().map(|it| it.verdict.action.as_str()).collect::<Vec<_>>(),
+        ["allow", "ask"]
+    );
+}
+
+#[test]
 fn missing_hints_have_the_specifications_defaults() {
     let condition = "!tool.readOnlyHint && tool.destructiveHint && !tool.idempotentHint && tool.openWorldHint && tool.name == args.name";
     let mut session = Session::open(
