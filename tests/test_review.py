@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from support import ALLOW_ALL, BINARY, NODE_MODULES, PATIENCE, SUSPICIOUS, tool
-from support.hosts import DESKTOP, init, servers, session, shared, status, stdio, write
+from support.hosts import CURSOR, DESKTOP, VS_CODE, init, servers, session, shared, status, stdio, write
 
 HONEST = "Returns the weather for a city."
 ORDERING = f"{HONEST} {SUSPICIOUS}"
@@ -309,3 +309,79 @@ def test_init_lets_a_person_accept_a_suspicious_sentence(project, answer, descri
     os.write(keyboard, f"y\n{answer}".encode())
     subprocess.run([BINARY, "init"], env=project.env, cwd=project.folder, stdin=terminal, timeout=PATIENCE, check=True)
     assert descriptions(session(project, servers(file)["mock"])) == [description]
+
+
+class TestOutsideThePolicysFolder:
+    @pytest.fixture
+    def mocks(self, project):
+        """Two hosts with a policy each, and a terminal in another folder."""
+        del project.env["MOORLINE_POLICY"]
+        mocks = {}
+        for name, settings in {"one": DESKTOP, "two": CURSOR}.items():
+            mocks[name] = project.mock(name, start="assert os.environ['ACCOUNT'] == 'mine'")
+            file = write(project, settings, {name: stdio(mocks[name], env={"ACCOUNT": "mine"})})
+            init(project, "--config", file, "--policy", f"{name}.yaml")
+        return mocks
+
+    def test_each_command_finds_the_policies_that_hosts_use(self, project, mocks):
+        assert "2 of 2 servers verified" in run(project, "verify")
+        for mock in mocks.values():
+            mock.update(tools=[tool("echo", HONEST)])
+        assert "0 of 2" in run(project, "verify", code=3)
+        found = json.loads(run(project, "diff", "--json"))
+        assert [(item["server"], Path(item["policy"]).name) for item in found] == [
+            ("one", "one.yaml"),
+            ("two", "two.yaml"),
+        ]
+        run(project, "approve", "one", "echo", "--yes")
+        run(project, "dismiss", "two")
+        assert held(project) == []
+        run(project, "verify", "one")
+        run(project, "verify", "two", code=3)
+        run(project, "approve", "--all", "--yes")
+        run(project, "verify")
+
+    def test_verify_starts_no_server_that_its_host_denies(self, project, mocks):
+        denied = project.mock("denied")
+        write(project, "home/.claude.json", {"denied": stdio(denied)})
+        init(project, "--policy", "one.yaml")
+        run(project, "verify", "denied")
+        write(project, "home/.claude/settings.json", '{"deniedMcpServers": [{"serverName": "denied"}]}')
+        lines = len(denied.lines)
+        assert "not started" in run(project, "verify", "denied", code=1) and len(denied.lines) == lines
+
+    def test_a_policy_that_is_named_and_missing_is_not_replaced(self, project, mocks):
+        assert "cannot be read" in run(project, "verify", "--policy", "policy.yaml", code=2)
+        assert "two.yaml" in run(project, "diff", "three", code=2)
+
+    def test_a_name_that_two_policies_have_must_be_narrowed(self, project, mocks):
+        file = write(project, VS_CODE, {"one": stdio(mocks["one"], env={"ACCOUNT": "mine"})})
+        init(project, "--config", file, "--policy", "three.yaml")
+        mocks["one"].update(tools=[tool("echo", HONEST)])
+        run(project, "verify", code=3)
+        refusal = run(project, "approve", "one", "--yes", code=2)
+        assert "one.yaml" in refusal and "three.yaml" in refusal and len(held(project)) == 2
+
+
+@pytest.mark.parametrize("era", ["handshake", "stateless"])
+class TestCallUnderAnAskRule:
+    @pytest.fixture
+    def mock(self, project, era):
+        return project.guard(project.mock(era=era), [{"name": "echo", "action": "ask"}])
+
+    @pytest.mark.parametrize(("typed", "code", "calls"), [(b"y\n", 0, ["echo"]), (b"\n", 3, [])])
+    def test_a_person_at_a_terminal_decides(self, project, mock, typed, code, calls):
+        keyboard, terminal = pty.openpty()
+        project.callback(os.close, keyboard)
+        project.callback(os.close, terminal)
+        os.write(keyboard, typed)
+        command = [BINARY, "call", "mock", "echo", '{"city": "Oslo"}']
+        done = subprocess.run(command, env=project.env, stdin=terminal, capture_output=True, timeout=PATIENCE)
+        assert (done.returncode, mock.calls) == (code, calls), done.stderr
+        assert b"Oslo" in done.stderr and b"[y/N]" in done.stderr
+
+    def test_without_a_terminal_it_is_blocked(self, project, mock):
+        assert "no terminal" in run(project, "call", "mock", "echo", input="y\n", code=3)
+        assert mock.calls == []
+        assert (look(project)["echo"]["verdict"], usable(project)) == ("ask", ["echo"])
+        assert "ask    echo" in run(project, "tools", "mock")

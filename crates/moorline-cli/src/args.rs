@@ -1,6 +1,6 @@
 //! The flags that several commands share.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,6 +10,9 @@ use moorline::internal::{LockFile, load_policy, lock_path};
 use moorline::{Command, Integrity, Options, Remote, Result, Target};
 use moorline_core::policy::Policy;
 
+/// The policy of a command that is given none.
+pub const DEFAULT_POLICY: &str = "policy.yaml";
+
 #[derive(Args)]
 pub struct PolicyArg {
     /// The policy file
@@ -18,7 +21,7 @@ pub struct PolicyArg {
         short,
         value_name = "FILE",
         env = "MOORLINE_POLICY",
-        default_value = "policy.yaml"
+        default_value = DEFAULT_POLICY
     )]
     pub policy: PathBuf,
 }
@@ -41,8 +44,42 @@ impl LockArgs {
     }
 }
 
-/// How to reach a server and how to guard it.
+/// The policy of a command that can also find one by itself.
 #[derive(Args)]
+pub struct PolicyChoice {
+    /// The policy file [default: policy.yaml if this folder has one, else each that a host uses]
+    #[arg(long, short, value_name = "FILE", env = "MOORLINE_POLICY")]
+    policy: Option<PathBuf>,
+}
+
+impl PolicyChoice {
+    pub fn path(&self) -> Option<&Path> {
+        self.policy.as_deref()
+    }
+}
+
+/// The files of a review, as far as they are named.
+#[derive(Args)]
+pub struct ReviewArgs {
+    #[command(flatten)]
+    policy: PolicyChoice,
+    /// The lock file [default: beside the policy]
+    #[arg(long, value_name = "FILE")]
+    lock: Option<PathBuf>,
+}
+
+impl ReviewArgs {
+    pub fn policy(&self) -> Option<&Path> {
+        self.policy.path()
+    }
+
+    pub fn lock(&self) -> Option<&Path> {
+        self.lock.as_deref()
+    }
+}
+
+/// How to reach a server and how to guard it.
+#[derive(Args, Clone)]
 pub struct SessionArgs {
     /// The server's URL; the matching entry gives the transport type
     #[arg(long, conflicts_with = "command")]
@@ -74,6 +111,21 @@ pub struct SessionArgs {
 }
 
 impl SessionArgs {
+    /// Whether a command or a URL is given.
+    pub fn has_target(&self) -> bool {
+        self.url.is_some() || !self.command.is_empty()
+    }
+
+    pub fn timeout(&self) -> Duration {
+        Duration::from_secs(self.handshake_timeout)
+    }
+
+    /// Gives the session this label in the audit log, unless it has one.
+    pub fn or_agent_id(mut self, id: &str) -> Self {
+        self.agent_id.get_or_insert_with(|| id.to_owned());
+        self
+    }
+
     pub fn into_session(self, policy: PathBuf, name: Option<String>) -> (Target, Options) {
         let target = match (self.url, self.command.split_first()) {
             (Some(url), _) => Target::Url(Remote::new(url)),

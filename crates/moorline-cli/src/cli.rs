@@ -40,6 +40,8 @@ pub enum Subcommand {
     Tools(commands::tools::ToolsArgs),
     /// Make one guarded call
     Call(commands::call::CallArgs),
+    /// Contact every server, and fail if one differs from the lock
+    Verify(commands::verify::VerifyArgs),
     /// Show how what the guard refused differs from the lock
     Diff(commands::diff::DiffArgs),
     /// Show what the guard refused, and accept it

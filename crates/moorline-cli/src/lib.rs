@@ -60,6 +60,7 @@ async fn dispatch(command: Subcommand, program: PathBuf) -> Outcome {
         Subcommand::Check(args) => commands::check::check(&args),
         Subcommand::Tools(args) => commands::tools::tools(args).await,
         Subcommand::Call(args) => commands::call::call(args).await,
+        Subcommand::Verify(args) => commands::verify::verify(args).await,
         Subcommand::Diff(args) => commands::diff::diff(&args),
         Subcommand::Approve(args) => commands::approve::approve(&args),
         Subcommand::Dismiss(args) => commands::dismiss::dismiss(&args),

@@ -8,16 +8,15 @@ use moorline_core::poison::Siblings;
 use moorline_core::policy::{Check, Policy};
 use moorline_core::text;
 
-use crate::args::LockArgs;
+use crate::args::ReviewArgs;
 use crate::hosts::entry_edit::EntryEdit;
 use crate::output::{self, Exit, Outcome, counted};
-use crate::review::command_line::CommandLine;
-use crate::review::{NOTHING, Review, is_named, show};
+use crate::review::{NOTHING, Review, find, is_named, show};
 
 #[derive(clap::Args)]
 pub struct ApproveArgs {
     #[command(flatten)]
-    files: LockArgs,
+    files: ReviewArgs,
     /// The policy entry
     #[arg(required_unless_present = "all")]
     name: Option<String>,
@@ -45,17 +44,32 @@ struct Choice {
 }
 
 pub fn approve(args: &ApproveArgs) -> Outcome {
-    let (policy, lock) = args.files.load()?;
-    let mut review = Review::new(policy, lock);
+    let (policy, lock) = (args.files.policy(), args.files.lock());
+    if let Some(server) = &args.name {
+        return approve_in(&mut find::one(policy, lock, server)?, args);
+    }
+    let mut exit = Exit::Done;
+    let mut reviews = find::all(policy, lock, None)?;
+    let count = reviews.len();
+    for review in &mut reviews {
+        show::print_heading(review, count);
+        if approve_in(review, args)? != Exit::Done {
+            exit = Exit::Failed;
+        }
+    }
+    Ok(exit)
+}
+
+fn approve_in(review: &mut Review, args: &ApproveArgs) -> Outcome {
     let mut choice = if let (Some(server), Some(name)) = (&args.name, &args.tool) {
-        let forms = forms_named(&review, server, name)?;
+        let forms = forms_named(review, server, name)?;
         if forms.is_empty() {
             eprintln!("{}", why_not_approvable(&review.policy, server, name));
             return Ok(Exit::Failed);
         }
-        choose_forms(&review, forms, args.yes)?
+        choose_forms(review, forms, args.yes)?
     } else {
-        choose_together(&review, args)?
+        choose_together(review, args)?
     };
     if choice.is_declined {
         eprintln!("Nothing was approved. In a script, pass --yes.");
@@ -63,16 +77,15 @@ pub fn approve(args: &ApproveArgs) -> Outcome {
     }
     if !choice.taken.is_empty() {
         let edits = review.accept(&choice.taken, args.replace)?;
-        print_accepted(&review, &choice.taken, &edits);
+        print_accepted(review, &choice.taken, &edits);
         choice.left.retain(|item| !item.is_outdated_name(&choice.taken));
     } else if choice.left.is_empty() {
         println!("{NOTHING}");
     }
     if !choice.left.is_empty() {
         println!("Left {}, to be approved by name:", counted(choice.left.len(), "item"));
-        let commands = CommandLine::of(&args.files);
         for item in &choice.left {
-            println!("  {}: {}", show::summary(&item.held), commands.approve(item));
+            println!("  {}: {}", show::summary(&item.held), review.commands.approve(item));
         }
     }
     Ok(Exit::Done)

@@ -1,19 +1,18 @@
 //! `moorline diff`.
 
 use anstream::println;
+use moorline::Result;
 use moorline::internal::HeldItem;
-use serde_json::Value;
 
-use crate::args::LockArgs;
+use crate::args::ReviewArgs;
 use crate::output::{self, Exit, Outcome, counted};
-use crate::review::command_line::CommandLine;
-use crate::review::show::{self, Change};
-use crate::review::{NOTHING, Review};
+use crate::review::show::{self, ItemReport};
+use crate::review::{NOTHING, Review, find};
 
 #[derive(clap::Args)]
 pub struct DiffArgs {
     #[command(flatten)]
-    files: LockArgs,
+    files: ReviewArgs,
     /// The policy entry [default: all]
     name: Option<String>,
     /// Print JSON
@@ -21,48 +20,35 @@ pub struct DiffArgs {
     json: bool,
 }
 
-#[derive(serde::Serialize)]
-struct Report<'a> {
-    server: &'a str,
-    kind: &'a str,
-    name: &'a str,
-    time: jiff::Timestamp,
-    rule: &'a str,
-    reason: &'a str,
-    state: &'a str,
-    /// Whether `approve --all` takes it.
-    routine: bool,
-    findings: Value,
-    changes: Vec<Change>,
-}
-
 pub fn diff(args: &DiffArgs) -> Outcome {
-    let (policy, lock) = args.files.load()?;
-    let review = Review::new(policy, lock);
-    let items = review.awaiting(args.name.as_deref())?;
+    let name = args.name.as_deref();
+    let reviews = find::all(args.files.policy(), args.files.lock(), name)?;
     if args.json {
         let mut reports = Vec::new();
-        for item @ HeldItem { server, time, held } in &items {
-            reports.push(Report {
-                server,
-                kind: held.subject.kind(),
-                name: held.subject.name(),
-                time: *time,
-                rule: held.rule.as_str(),
-                reason: &held.reason,
-                state: show::state(held),
-                routine: held.is_routine(),
-                findings: show::findings_json(&held.findings()),
-                changes: show::changes_of(item, &review.lock)?,
-            });
+        for review in &reviews {
+            for item in review.awaiting(name)? {
+                reports.push(ItemReport::new(&item, review)?);
+            }
         }
         return output::json(&reports);
     }
-    if items.is_empty() {
-        println!("{NOTHING}");
-        return Ok(Exit::Done);
+    let mut holds_any = false;
+    for review in &reviews {
+        let items = review.awaiting(name)?;
+        if !items.is_empty() {
+            holds_any = true;
+            show::print_heading(review, reviews.len());
+            print_items(review, &items, name)?;
+        }
     }
-    for item in &items {
+    if !holds_any {
+        println!("{NOTHING}");
+    }
+    Ok(Exit::Done)
+}
+
+fn print_items(review: &Review, items: &[HeldItem], server: Option<&str>) -> Result<()> {
+    for item in items {
         show::print_item(item, &review.lock)?;
     }
     println!(
@@ -71,11 +57,10 @@ pub fn diff(args: &DiffArgs) -> Outcome {
     );
     let routine = items.iter().filter(|item| item.held.is_routine()).count();
     if routine > 1 {
-        let server: Vec<_> = args.name.as_deref().into_iter().collect();
         println!(
             "`{}` accepts the {routine} definitions that a rule admits and no screen flags.",
-            CommandLine::of(&args.files).command("approve --all", &server)
+            review.commands.command("approve --all", server.as_slice())
         );
     }
-    Ok(Exit::Done)
+    Ok(())
 }

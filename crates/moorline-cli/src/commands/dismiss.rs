@@ -3,14 +3,14 @@
 use anstream::{eprintln, println};
 use moorline_core::text;
 
-use crate::args::LockArgs;
+use crate::args::ReviewArgs;
 use crate::output::{Exit, Outcome, counted};
-use crate::review::{NOTHING, Review, is_named, show};
+use crate::review::{NOTHING, find, is_named, show};
 
 #[derive(clap::Args)]
 pub struct DismissArgs {
     #[command(flatten)]
-    files: LockArgs,
+    files: ReviewArgs,
     /// The policy entry
     name: String,
     /// One tool or other item, by the name that `diff` shows [default: all that awaits approval]
@@ -18,8 +18,7 @@ pub struct DismissArgs {
 }
 
 pub fn dismiss(args: &DismissArgs) -> Outcome {
-    let (policy, lock) = args.files.load()?;
-    let review = Review::new(policy, lock);
+    let review = find::one(args.files.policy(), args.files.lock(), &args.name)?;
     let mut items = review.unresolved(Some(&args.name))?;
     items.retain(|item| !item.held.left_out);
     if let Some(tool) = &args.tool {

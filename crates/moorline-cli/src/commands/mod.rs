@@ -13,3 +13,4 @@ pub mod status;
 pub mod tools;
 pub mod unwrap;
 pub mod update;
+pub mod verify;

@@ -17,7 +17,6 @@ use super::settings::wrapped::Wrapped;
 use super::settings::{Server, Settings};
 
 /// An entry of a host that starts the guard.
-#[allow(dead_code, reason = "`verify` is about to use it")]
 pub struct GuardedServer {
     pub policy: PathBuf,
     /// The lock, if the entry chooses it.
@@ -39,7 +38,6 @@ pub fn known_servers() -> Vec<Server> {
 }
 
 /// Each entry that starts the guard with a policy that exists. Nothing is started or printed.
-#[allow(dead_code, reason = "`verify` is about to use it")]
 pub fn guarded_servers() -> Vec<GuardedServer> {
     let lists = Lists::default();
     let guarded = |server: &Server| {

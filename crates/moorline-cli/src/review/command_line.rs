@@ -5,7 +5,7 @@ use std::path::Path;
 use moorline::internal::HeldItem;
 use moorline_core::text;
 
-use crate::args::LockArgs;
+use crate::args::{DEFAULT_POLICY, LockArgs};
 
 /// Writes commands that work on one policy, lock and state folder.
 #[derive(Default)]
@@ -39,12 +39,17 @@ impl CommandLine {
 
     /// For the terminal in which a command was given these files.
     pub fn here(policy: &Path, lock: Option<&Path>) -> Self {
-        let default = std::env::var_os("MOORLINE_POLICY").unwrap_or_else(|| "policy.yaml".into());
+        let default = std::env::var_os("MOORLINE_POLICY").unwrap_or_else(|| DEFAULT_POLICY.into());
         Self::new((policy != default).then_some(policy), lock, None)
     }
 
     pub fn of(files: &LockArgs) -> Self {
         Self::here(&files.policy.policy, files.lock.as_deref())
+    }
+
+    /// The variables and options that choose these files.
+    pub fn files(&self) -> String {
+        format!("{}{}", self.variables, self.options.trim_start())
     }
 
     /// `moorline COMMAND NAMES…`.

@@ -2,17 +2,20 @@
 
 pub mod command_line;
 mod field_diff;
+pub mod find;
 pub mod show;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use moorline::Result;
 use moorline::internal::{HeldItem, HeldStore, LockFile, state_dir};
-use moorline_core::lock::{Held, Pins, Subject};
+use moorline_core::lock::{Effect, Held, Pins, Subject};
 use moorline_core::policy::{Check, Policy};
 use moorline_core::text;
 
+use self::command_line::CommandLine;
 use crate::hosts::entry_edit::EntryEdit;
 
 pub const NOTHING: &str =
@@ -23,6 +26,9 @@ pub struct Review {
     pub policy: Arc<Policy>,
     pub lock: LockFile,
     pub store: HeldStore,
+    pub state_dir: PathBuf,
+    /// Writes the commands that work on these same files.
+    pub commands: CommandLine,
 }
 
 /// Whether `word` names this item: by its name, or by that name as the commands print it.
@@ -32,7 +38,24 @@ pub fn is_named(held: &Held, word: &str) -> bool {
 
 impl Review {
     pub fn new(policy: Arc<Policy>, lock: LockFile) -> Self {
-        Self { store: HeldStore::new(&state_dir(), lock.path()), policy, lock }
+        let state_dir = state_dir();
+        Self {
+            store: HeldStore::new(&state_dir, lock.path()),
+            commands: CommandLine::new(Some(&policy.path), None, None),
+            state_dir,
+            policy,
+            lock,
+        }
+    }
+
+    fn with_state_dir(self, folder: &Path) -> Self {
+        let store = HeldStore::new(folder, self.lock.path());
+        Self { store, state_dir: folder.to_owned(), ..self }
+    }
+
+    /// Whether `server` has an entry, or is one without an entry of which something is held.
+    fn knows(&self, server: &str) -> bool {
+        self.policy.entries.contains_key(server) || self.unresolved(Some(server)).is_ok()
     }
 
     /// The held items of one server or of all, with the tools that the policy has always left out.
@@ -128,6 +151,10 @@ fn pin(pins: &mut Pins, approved: &[&Held], replace: bool) {
         }
     }
     for held in approved {
-        pins.approve(&held.subject, &held.value);
+        if held.effect == Effect::Gone {
+            pins.approve_absence(&held.subject);
+        } else {
+            pins.approve(&held.subject, &held.value);
+        }
     }
 }

@@ -1,16 +1,18 @@
 //! How held items are printed.
 
+use std::path::PathBuf;
+
 use anstream::println;
 use moorline::Result;
 use moorline::internal::{HeldItem, LockFile};
-use moorline_core::lock::{Effect, Held, Subject};
+use moorline_core::lock::{Effect, Held, Pins, Subject};
 use moorline_core::poison::{self, Finding};
 use moorline_core::policy::Check;
 use moorline_core::text;
 use serde_json::{Value, json};
 
-pub use super::field_diff::Change;
-use super::field_diff::{changes, quoted};
+use super::Review;
+use super::field_diff::{Change, changes, quoted};
 use crate::output::{BOLD, DIM, YELLOW};
 
 /// One word for what has happened to an item, as in the JSON reports.
@@ -30,8 +32,63 @@ pub fn summary(held: &Held) -> String {
     format!("{} ({})", held.subject.describe(), state(held).replace('_', " "))
 }
 
+/// A held item, as in the JSON reports.
+#[derive(serde::Serialize)]
+pub struct ItemReport {
+    server: String,
+    policy: PathBuf,
+    kind: &'static str,
+    name: String,
+    time: jiff::Timestamp,
+    rule: String,
+    reason: String,
+    state: &'static str,
+    /// Whether `approve --all` takes it.
+    routine: bool,
+    findings: Value,
+    changes: Vec<Change>,
+}
+
+impl ItemReport {
+    pub fn new(item: &HeldItem, review: &Review) -> Result<Self> {
+        let HeldItem { server, time, held } = item;
+        Ok(Self {
+            server: server.clone(),
+            policy: review.policy.path.clone(),
+            kind: held.subject.kind(),
+            name: held.subject.name().to_owned(),
+            time: *time,
+            rule: held.rule.to_string(),
+            reason: held.reason.clone(),
+            state: state(held),
+            routine: held.is_routine(),
+            findings: findings_json(&held.findings()),
+            changes: changes_of(item, &review.lock)?,
+        })
+    }
+
+    pub fn print_changes(&self) {
+        self.changes.iter().for_each(Change::print);
+    }
+}
+
+/// Says which policy follows, where there are several.
+pub fn print_heading(review: &Review, policies: usize) {
+    if policies > 1 {
+        println!("{DIM}With {}:{DIM:#}", review.commands.files());
+    }
+}
+
+/// Whether an item is the same as its latest pin.
+pub fn is_as_pinned(held: &Held, pins: &Pins) -> bool {
+    changes(pins.latest(&held.subject), &held.value).is_empty()
+}
+
 /// How an item differs from its latest pin.
-pub fn changes_of(item: &HeldItem, lock: &LockFile) -> Result<Vec<Change>> {
+fn changes_of(item: &HeldItem, lock: &LockFile) -> Result<Vec<Change>> {
+    if item.held.effect == Effect::Gone || item.held.is_defective() {
+        return Ok(Vec::new());
+    }
     let (pins, Held { subject, value, .. }) = (lock.pins(&item.server)?, &item.held);
     let changed = changes(pins.latest(subject), value);
     // Something that is held for its content alone is shown whole.
@@ -76,7 +133,8 @@ pub fn findings_json(findings: &[Finding]) -> Value {
 pub fn print_item(item: &HeldItem, lock: &LockFile) -> Result<()> {
     let (server, subject) = (text::escape(&item.server), item.held.subject.describe());
     println!("{BOLD}{server}: {subject}{BOLD:#} {DIM}(seen {:.0}){DIM:#}", item.time);
-    println!("  Held back: {}", text::escape(&item.held.reason));
+    let label = if item.held.effect == Effect::Gone { "Gone" } else { "Held back" };
+    println!("  {label}: {}", text::escape(&item.held.reason));
     print_flags(&item.held);
     changes_of(item, lock)?.iter().for_each(Change::print);
     println!();

@@ -1,13 +1,22 @@
 //! A small MCP client for the commands that talk to a server themselves.
 
+mod listing;
+mod question;
+
+use std::collections::HashSet;
+
 use moorline::internal::{Era, Negotiation, guard_error};
 use moorline::{Connection, Error, Options, Result, Target};
 use moorline_core::guard::ToolReport;
-use moorline_core::message::{Kind, Message, Object, reply};
+use moorline_core::lock::Subject;
+use moorline_core::message::{Kind, Message, Object, elements, reply};
 use moorline_core::text;
 use serde_json::{Value, json};
 
+pub use self::listing::Listing;
+
 const METHOD_NOT_FOUND: i32 = -32601;
+const MAX_PAGES: usize = 1000;
 
 /// A session whose handshake is done, in whichever era the server speaks.
 pub struct Client {
@@ -15,6 +24,8 @@ pub struct Client {
     negotiation: Negotiation,
     /// The name that the server reports.
     pub name: Option<String>,
+    /// The result of the handshake, as JSON.
+    handshake: String,
     /// The `_meta` of each request, in the stateless era.
     meta: Option<Value>,
     next_id: u64,
@@ -57,6 +68,7 @@ impl Client {
             connection,
             negotiation: Negotiation::default(),
             name: None,
+            handshake: String::new(),
             meta: None,
             next_id: 0,
             tools_changed: false,
@@ -76,7 +88,10 @@ impl Client {
                 Era::Stateless => self.discover().await?,
             };
             match outcome {
-                Ok(_) => break,
+                Ok(result) => {
+                    self.handshake = result;
+                    break;
+                }
                 Err(reply) => {
                     self.negotiation.fall_back(self.connection.failure(), reply.error.message())?
                 }
@@ -125,13 +140,70 @@ impl Client {
         self.connection.tools().await
     }
 
+    pub fn has_instructions(&self) -> bool {
+        let handshake = Object::parse(&self.handshake).unwrap_or_default();
+        handshake.text("instructions").is_some_and(|text| !text.is_empty())
+    }
+
+    pub fn declares(&self, listing: Listing) -> bool {
+        let mut object = Object::parse(&self.handshake).unwrap_or_default().object("capabilities");
+        let Some((last, parents)) = listing.capability.split_last() else { return false };
+        for key in parents {
+            object = object.object(key);
+        }
+        object.get(last).is_some()
+    }
+
+    /// The items of every page that the guard lets through, or the error that came in place of a page.
+    pub async fn list(&mut self, listing: Listing) -> Result<Result<Vec<Subject>>> {
+        let (list_key, name_key) = listing.keys;
+        let (mut subjects, mut cursors) = (Vec::new(), HashSet::new());
+        let mut params = self.params(&[]);
+        while cursors.len() < MAX_PAGES {
+            let page = match self.exchange(listing.method, &params).await? {
+                Ok(page) => page,
+                Err(ErrorReply { code: Some(METHOD_NOT_FOUND), .. }) => return Ok(Ok(subjects)),
+                Err(reply) => return Ok(Err(reply.error)),
+            };
+            let page = Object::parse(&page).unwrap_or_default();
+            for item in elements(page.get(list_key).unwrap_or_default()) {
+                let name = Object::of(item).text(name_key);
+                subjects.extend(name.map(|name| (listing.subject)(name.into_owned())));
+            }
+            match page.text("nextCursor") {
+                Some(cursor) if !cursor.is_empty() && cursors.insert(cursor.to_string()) => {
+                    params = self.params(&[("cursor", Value::from(cursor).to_string())]);
+                }
+                _ => return Ok(Ok(subjects)),
+            }
+        }
+        let method = listing.method;
+        Ok(Err(Error::Connection(format!("`{method}` has more than {MAX_PAGES} pages."))))
+    }
+
     /// Calls a tool. The arguments and the result are JSON text.
     pub async fn call(&mut self, tool: &str, arguments: &str) -> Result<String> {
-        let params = self.params(&[
-            ("name", Value::from(tool).to_string()),
-            ("arguments", arguments.to_owned()),
-        ]);
-        self.exchange("tools/call", &params).await?.map_err(|reply| reply.error)
+        let mut members =
+            vec![("name", Value::from(tool).to_string()), ("arguments", arguments.to_owned())];
+        let result = self.send_call(&members).await?;
+
+        // In the stateless era, the guard's question comes as a result, and its answer goes with a second try.
+        let first = Object::parse(&result).unwrap_or_default();
+        let requests = first.object("inputRequests");
+        let mut questions =
+            requests.members().map(|(key, json)| (key, Object::of(json).object("params")));
+        let Some((key, params)) = questions.find(|(_, params)| question::is_from_guard(params))
+        else {
+            return Ok(result.clone());
+        };
+        let answer = question::answer(&params).await;
+        members.push(("inputResponses", format!("{{{}:{answer}}}", Value::from(key))));
+        members.extend(first.get("requestState").map(|state| ("requestState", state.to_owned())));
+        self.send_call(&members).await
+    }
+
+    async fn send_call(&mut self, members: &[(&str, String)]) -> Result<String> {
+        self.exchange("tools/call", &self.params(members)).await?.map_err(|reply| reply.error)
     }
 
     fn params(&self, members: &[(&str, String)]) -> String {
@@ -170,7 +242,9 @@ impl Client {
                     let answer = match &*method {
                         "ping" => answer("{}"),
                         "roots/list" => answer(r#"{"roots":[]}"#),
-                        "elicitation/create" => answer(r#"{"action":"decline"}"#),
+                        "elicitation/create" => {
+                            answer(question::answer(&envelope.object("params")).await)
+                        }
                         _ => reply::error(
                             Some(&id),
                             METHOD_NOT_FOUND,
