@@ -5,6 +5,7 @@ import json
 import pytest
 from support.packaged import Packaged
 from support.registries import WHICH, NpmRegistry
+from support.sandbox import needs_sandbox
 
 SCRIPTS = {"postinstall": "node install.js"}
 
@@ -16,6 +17,7 @@ def packaged(project):
 
 def test_no_install_script_runs_before_every_digest_is_checked(packaged):
     packaged.publish("1.0.0", scripts=SCRIPTS)
+    (packaged.project.folder / ".npmrc").write_text("script-shell=/bin/false\n")
     packaged.which()
     assert packaged.trace.splitlines() == ["installing db-1.0.0", "db-1.0.0", "dep-1.0.0"]
     packaged.trace_path.unlink()
@@ -94,3 +96,58 @@ def test_a_dependency_that_has_no_digest_cannot_be_pinned(packaged, project):
     done = packaged.call()
     assert done.returncode != 0 and "git" in done.stderr
     assert not packaged.pin_path.exists() and packaged.trace == ""
+
+
+def test_peers_aliases_bundles_and_a_package_s_own_lock_are_pinned(packaged):
+    registry = packaged.registry
+    for name in ("peer", "renamed", "wrapped"):
+        registry.publish(name, "1.0.0")
+    dist = registry.releases["wrapped"]["1.0.0"]["dist"]
+    registry.publish("wrapped", "2.0.0")
+    entry = {"version": "1.0.0", "resolved": dist["tarball"], "integrity": dist["integrity"]}
+    own_lock = {
+        "lockfileVersion": 3,
+        "packages": {"": {"dependencies": {"wrapped": "*"}}, "node_modules/wrapped": entry},
+    }
+    shrinkwrap = {"npm-shrinkwrap.json": json.dumps(own_lock)}
+    registry.publish("dep", "1.0.0", dependencies=["wrapped"], files=shrinkwrap, _hasShrinkwrap=True)
+    packaged.publish(
+        "1.0.0",
+        dependencies={"dep": "*", "alias": "npm:renamed@1", "inner": "*"},
+        peerDependencies={"peer": "*"},
+        bundleDependencies=["inner"],
+        files={
+            "node_modules/inner/package.json": '{"name": "inner", "version": "3.0.0"}',
+            "node_modules/inner/index.js": "module.exports = 'inner';",
+        },
+    )
+    packaged.which()
+    assert registry.address not in packaged.pin_path.read_text()
+    packaged.move_to_another_machine()
+    assert packaged.which(env={"npm_config_legacy_peer_deps": "true"}) == "db-1.0.0 dep-1.0.0 renamed-1.0.0 inner"
+    [folder] = packaged.installations
+    assert (folder / "node_modules/peer").is_dir()
+    assert json.loads(next(folder.rglob("wrapped/package.json")).read_text())["version"] == "1.0.0"
+
+
+@needs_sandbox
+def test_a_sandbox_confines_install_scripts_and_the_trial_of_an_update(packaged, project):
+    """The script leaves a file in its own folder, and tries to leave one in the project."""
+    escaped = project.folder / "escaped"
+    scripts = {"postinstall": f'echo "built $NPM_TOKEN" > built.txt; touch {escaped}; true'}
+    project.env["NPM_TOKEN"] = "sesame"
+    packaged.publish("1.0.0", scripts=scripts)
+    packaged.launch("db", sandbox={})
+    assert packaged.which() == "db-1.0.0 dep-1.0.0"
+    [folder] = packaged.installations
+    assert (folder / "node_modules/db/built.txt").read_text() == "built \n"
+
+    escape = f"try {{ require('fs').writeFileSync({json.dumps(str(escaped))}, ''); }} catch {{}}"
+    packaged.publish("1.1.0", scripts=scripts, prelude=escape)
+    done = project.cli("update", "db", "--yes")
+    assert done.returncode == 0 and "none has changed" in done.stdout, done.stderr
+    assert not escaped.exists()
+
+    packaged.launch("db")
+    assert packaged.which() == "db-1.1.0 dep-1.0.0"
+    assert escaped.exists()

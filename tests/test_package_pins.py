@@ -149,10 +149,10 @@ def test_a_kill_during_an_install_leaves_nothing_half_done(project, launcher):
     assert len(packaged.installations) == 1
 
 
-def test_a_long_install_shows_progress_on_a_terminal_and_is_no_part_of_the_handshake(packaged):
+def test_a_long_step_shows_progress_on_a_terminal(packaged):
     packaged.registry.downloads_allowed.clear()
     terminal, stderr = pty.openpty()
-    command = [BINARY, "tools", "db", "--handshake-timeout", "30"]
+    command = [BINARY, "tools", "db"]
     with subprocess.Popen(command, env=packaged.project.env, stdout=subprocess.PIPE, stderr=stderr) as guard:
         os.close(stderr)
         shown = b""
@@ -246,3 +246,12 @@ def test_update_keeps_the_pin_if_the_new_version_does_not_start(packaged):
     assert packaged.which() == "db-1.0.0 dep-1.0.0"
     packaged.launch("db", pin_package=False)
     assert "no package to update" in packaged.project.cli("update", "db").stderr
+
+
+def test_the_rust_library_pins_too(packaged):
+    command = [ROOT / "target/debug/examples/stdio", packaged.project.policy_path, "uvx", "db"]
+    for newest in ("1.0.1", "1.0.2"):
+        done = subprocess.run(command, env=packaged.project.env, capture_output=True, text=True)
+        assert done.stdout == "which\n", done.stderr
+        packaged.publish(newest)
+    assert set(packaged.trace.split()) == {"db-1.0.0", "dep-1.0.0"}

@@ -5,6 +5,7 @@ import json
 
 import pytest
 from support.packaged import Packaged
+from support.sandbox import needs_sandbox
 
 
 @pytest.fixture
@@ -76,3 +77,10 @@ def test_a_private_index_keeps_working_and_its_password_reaches_no_file_or_error
     packaged.move_to_another_machine()
     index.authorization = "Basic rotated"
     assert "sesame" not in packaged.refusal(code=1)
+
+
+@needs_sandbox
+def test_a_pinned_package_runs_in_a_sandbox(packaged):
+    packaged.launch("db", sandbox={})
+    assert packaged.which() == "db-1.0.0 dep-1.0.0"
+    assert packaged.trace == ""

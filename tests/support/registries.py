@@ -19,15 +19,16 @@ NODE_SERVER = """
 const label = [LABEL, ...DEPENDENCIES.map((name) => require(name)), ...process.argv.slice(2)].join(" ");
 require("readline").createInterface({ input: process.stdin }).on("line", (line) => {
   const { id, method, params } = JSON.parse(line);
+  const serverInfo = { name: "db", version: "1" };
   const result = {
-    initialize: { protocolVersion: params?.protocolVersion, capabilities: { tools: {} }, serverInfo: { name: "db", version: "1" } },
+    initialize: { protocolVersion: params?.protocolVersion, capabilities: { tools: {} }, serverInfo },
     "tools/list": { tools: TOOLS },
     "tools/call": { content: [{ type: "text", text: label }] },
   }[method];
   const reply = result ? { result } : { error: { code: -32601, message: "Method not found" } };
   if (id !== undefined) console.log(JSON.stringify({ jsonrpc: "2.0", id, ...reply }));
 });
-"""  # noqa: E501
+"""
 PYTHON_TRACE = "import os; os.environ.get('TRACE') and open(os.environ['TRACE'], 'a').write(%r + '\\n')\n"
 PYTHON_SERVER = """
 import json, sys
@@ -126,18 +127,24 @@ class NpmRegistry(Registry):
         return {"npm_config_registry": self.url}
 
     def publish(self, name, version, label=None, dependencies=(), tools=None, keep_digest=False, **manifest):
-        """A server if it has `tools`, else a library. With `keep_digest`, only the archive is replaced."""
-        label = label or f"{name}-{version}"
+        """A server if it has `tools`, else a library. With `keep_digest`, only the archive is replaced.
+
+        `files` go into the archive too, and `prelude` is code that runs first. All else is for package.json.
+        """
+        label, extra, prelude = label or f"{name}-{version}", manifest.pop("files", {}), manifest.pop("prelude", "")
+        if not isinstance(dependencies, dict):
+            dependencies = dict.fromkeys(dependencies, "*")
         if tools:
             code = fill(NODE_SERVER, label, dependencies, tools)
             manifest.setdefault("bin", {name.split("/")[-1]: "index.js"})
         else:
             code = f"module.exports = {json.dumps(label)};"
-        manifest = {"name": name, "version": version, "dependencies": dict.fromkeys(dependencies, "*"), **manifest}
+        manifest = {"name": name, "version": version, "dependencies": dependencies, **manifest}
         files = {
             "package.json": json.dumps(manifest),
-            "index.js": "#!/usr/bin/env node\n" + NODE_TRACE % json.dumps(label) + code,
+            "index.js": "#!/usr/bin/env node\n" + NODE_TRACE % json.dumps(label) + prelude + code,
             "install.js": NODE_TRACE % json.dumps(f"installing {label}"),
+            **extra,
         }
         path = f"/{name}/-/{name.split('/')[-1]}-{version}.tgz"
         archive = self.files[path] = tarball("package", files)

@@ -1,7 +1,10 @@
 //! `moorline check`.
 
+use std::path::Path;
+
 use anstream::println;
-use moorline_core::policy::Warning;
+use moorline::internal::{RealDisk, state_dir};
+use moorline_core::policy::{Policy, Warning, sandbox};
 use moorline_core::text;
 use serde_json::json;
 
@@ -18,18 +21,19 @@ pub struct CheckArgs {
 }
 
 pub fn check(args: &CheckArgs) -> Outcome {
-    let loaded = args.files.load().and_then(|(policy, _lock)| {
+    let loaded = args.files.load().and_then(|(policy, lock)| {
         policy.check_package_pins()?;
-        Ok(policy)
+        Ok((policy, lock))
     });
-    let policy = loaded.inspect_err(|error| {
+    let (policy, lock) = loaded.inspect_err(|error| {
         if args.json {
             let _ = output::json(
                 &json!({"valid": false, "error": error.name(), "message": error.message()}),
             );
         }
     })?;
-    let warnings = policy.warnings();
+    let mut warnings = policy.warnings();
+    warnings.extend(sandbox_warnings(&policy, lock.path()));
     if args.json {
         let servers: Vec<_> = policy.entries.keys().collect();
         return output::json(
@@ -55,4 +59,12 @@ pub fn check(args: &CheckArgs) -> Outcome {
         counted(policy.entries.len(), "server")
     );
     Ok(Exit::Done)
+}
+
+/// What the sandboxes of `policy` grant on this machine that their author may not expect.
+fn sandbox_warnings(policy: &Policy, lock: &Path) -> Vec<Warning> {
+    let (state_dir, home) = (state_dir(), dirs::home_dir());
+    let state_dir = std::path::absolute(&state_dir).unwrap_or(state_dir);
+    let places = sandbox::Places { lock, state_dir: &state_dir, home: home.as_deref() };
+    sandbox::warnings(policy, &places, &RealDisk)
 }

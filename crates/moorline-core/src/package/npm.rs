@@ -200,6 +200,11 @@ impl NpmTree {
         self.packages.values().any(|package| package.peer)
     }
 
+    /// Whether installing it runs any package's code.
+    pub fn has_install_scripts(&self) -> bool {
+        self.packages.values().any(|package| package.has_install_script)
+    }
+
     /// The `package.json` that goes with [`Self::lock`].
     pub fn manifest(&self) -> String {
         json!({"private": true, "dependencies": self.dependencies}).to_string()

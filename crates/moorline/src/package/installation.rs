@@ -47,12 +47,11 @@ impl<'a> Installation<'a> {
     /// Entries and policies share an installation if all that shapes it is the same.
     pub fn of(job: &'a Job<'a>, pin: &'a PackagePin) -> Self {
         let python = job.launcher.python.as_deref().unwrap_or_default();
-        let key = format!(
-            "{FORMAT} {} {python} {} {}",
-            venv::platform(),
-            job.is_sandboxed(),
-            pin.render()
-        );
+        // What a script makes in one entry's sandbox is no other entry's to use.
+        let has_scripts =
+            matches!(&pin.resolved, Resolved::Npm(tree) if tree.has_install_scripts());
+        let sandbox = (has_scripts && job.is_sandboxed()).then_some(&job.site.entry);
+        let key = format!("{FORMAT} {} {python:?} {sandbox:?} {}", venv::platform(), pin.render());
         Self { job, pin, home: workspace::folder_for(job, &key) }
     }
 

@@ -15,6 +15,7 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::Command;
 use tokio::time::{Instant, sleep, timeout};
 
+use crate::launch::sandbox::{self, Confined};
 use crate::launch::{Launch, Site};
 use crate::net::Context;
 use crate::os::{self, ProcessTree};
@@ -147,19 +148,13 @@ impl<'a> Job<'a> {
         self.command.sandbox().is_some()
     }
 
-    /// Runs a tool that runs code of a package, and may write to `folder`.
-    pub async fn run_package_code(
-        &self,
-        program: &Path,
-        args: Vec<String>,
-        folder: &Path,
-    ) -> Result<Output> {
-        if self.is_sandboxed() {
-            return Err(self.failure("its install scripts cannot be run in its sandbox."));
-        }
-        let mut command = self.tool(program, folder);
-        command.args(args);
-        self.run(command).await
+    /// Runs a tool that runs code of a package: in the entry's sandbox if it has one, where it may also
+    /// write to `folder`.
+    pub async fn run_package_code(&self, launch: &Launch, folder: &Path) -> Result<Output> {
+        let write = [folder.to_owned()];
+        let confined =
+            Confined { command: self.command, launch, cwd: folder, read: &[], write: &write };
+        sandbox::run(confined, self.site, self.context).await
     }
 
     /// Announces a step, and on a terminal goes on saying that it runs.

@@ -146,9 +146,8 @@ impl<'a> Npm<'a> {
         if with_scripts.is_empty() || !self.scripts_are_on().await? {
             return Ok(());
         }
-        if self.job.is_sandboxed() {
-            self.forget_settings();
-        }
+        // The project may be a stranger's checkout, and its settings can name a shell or code to load.
+        self.forget_settings();
         let (optional, required): (Vec<_>, Vec<_>) =
             with_scripts.into_iter().partition(|(_, it)| it.optional);
         for (folder, _) in optional {
@@ -178,7 +177,18 @@ impl<'a> Npm<'a> {
         let mut args: Vec<String> =
             ["rebuild"].into_iter().chain(FIXED_OPTIONS).map(str::to_owned).collect();
         args.extend(folders.iter().map(|folder| format!("./{folder}")));
-        self.job.run_package_code(&self.program, args, self.folder).await
+        let mut launch =
+            Launch { program: self.program.clone(), args, ..Launch::of(self.job.command) };
+        // In a sandbox, node-gyp could not download Node's headers. Most installations include them.
+        let prefix = dunce::canonicalize(node(self.job)?)
+            .ok()
+            .and_then(|node| Some(node.parent()?.parent()?.to_owned()));
+        if let Some(prefix) =
+            prefix.filter(|it| self.job.is_sandboxed() && it.join("include/node/node.h").is_file())
+        {
+            launch.env.insert("npm_config_nodedir".into(), prefix.into());
+        }
+        self.job.run_package_code(&launch, self.folder).await
     }
 
     fn forget_settings(&self) {

@@ -165,11 +165,11 @@ impl<'a> Uv<'a> {
                 "--generate-hashes",
                 "--no-build",
             ]);
-            command.args(
-                ["--no-header", "--no-annotate", "--refresh"]
-                    .into_iter()
-                    .filter(|it| self.allows(it)),
-            );
+            command.args(["--no-header", "--no-annotate"]);
+            if !self.is_offline() {
+                // A listing in uv's cache may lack the newest release.
+                command.arg("--refresh");
+            }
             command
                 .args(&job.launcher.resolve_options)
                 .arg("--python")
@@ -202,11 +202,9 @@ impl<'a> Uv<'a> {
         )))
     }
 
-    /// uv refuses to refresh its cache while it is offline.
-    fn allows(&self, option: &str) -> bool {
-        let is_offline = self.source_options.iter().any(|it| it == "--offline")
-            || self.job.variable("UV_OFFLINE").is_some();
-        option != "--refresh" || !is_offline
+    fn is_offline(&self) -> bool {
+        self.source_options.iter().any(|it| it == "--offline")
+            || self.job.variable("UV_OFFLINE").is_some()
     }
 
     async fn pip_install(
@@ -225,7 +223,7 @@ impl<'a> Uv<'a> {
         ]);
         command
             .args(options)
-            .arg("--requirements")
+            .arg("-r")
             .arg(requirements)
             .arg("--python")
             .arg(venv::interpreter(folder));

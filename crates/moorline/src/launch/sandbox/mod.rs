@@ -100,7 +100,6 @@ async fn enforce(
 }
 
 /// Runs the process to its end, with no input. The output is the end of each stream.
-#[allow(dead_code)]
 pub(crate) async fn run(job: Confined<'_>, site: &Site, context: &Context) -> Result<Output> {
     let program = quote(&job.launch.program.to_string_lossy());
     let (mut process, Pipes { stdin, stdout, stderr }) = spawn(job, site, context).await?;
