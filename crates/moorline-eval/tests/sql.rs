@@ -98,7 +98,9 @@ fn writes_and_locks_do_not_pass() {
         &[
             "",
             " ; -- nothing",
+            "SELECT",
             "SELECT FROM WHERE (",
+            "SELECT @a := 1",
             "SELECT 'unfinished",
             "SELECT 1; SELECT 2",
             "SELECT 1; DROP TABLE t",

@@ -108,7 +108,8 @@ impl Visitor for FindWrite {
         stop_if(!query.locks.is_empty())
     }
 
+    /// A `SELECT` of nothing is more likely the rest of a mistake than a query.
     fn pre_visit_select(&mut self, select: &Select) -> ControlFlow<()> {
-        stop_if(select.into.is_some())
+        stop_if(select.into.is_some() || select.projection.is_empty())
     }
 }

@@ -28,6 +28,9 @@ fn without_spaces<'a>(statement: &[Token<'a>]) -> Vec<Token<'a>> {
 /// Whether the statement has a word that writes or locks, outside strings and comments.
 pub(super) fn may_write(statement: &[Token<'_>]) -> bool {
     let tokens = without_spaces(statement);
+    if tokens.windows(4).any(sets_variable) {
+        return true;
+    }
     let mut brackets = Vec::new();
     for (index, token) in tokens.iter().enumerate() {
         let before = index.checked_sub(1).and_then(|index| tokens.get(index));
@@ -56,6 +59,11 @@ pub(super) fn may_write(statement: &[Token<'_>]) -> bool {
         }
     }
     false
+}
+
+/// MySQL's `@name := value`.
+fn sets_variable(tokens: &[Token<'_>]) -> bool {
+    matches!(tokens, [Token::Symbol('@'), _, Token::Symbol(':'), Token::Symbol('=')])
 }
 
 /// Whether the statement starts as only a query or a write with `WITH` does.
