@@ -8,6 +8,8 @@ from pathlib import Path
 import contests
 import growth
 import limits
+import packages
+import sandbox
 
 BENCHMARKS = {
     "stdio": contests.over_stdio,
@@ -16,6 +18,8 @@ BENCHMARKS = {
     "typescript": contests.in_typescript,
     "growth": growth.growth,
     "limits": limits.limits,
+    "packages": packages.first_listing,
+    "sandbox": sandbox.sandbox,
     "soak": growth.soak,
 }
 
