@@ -4,12 +4,13 @@ import os
 import shutil
 import socket
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
 import pytest
 from support import ALLOW_ALL, BINARY, Project, wait_for
-from support.sandbox import NO_NAMESPACES, Probe, needs_sandbox, site, transport
+from support.sandbox import NO_LANDLOCK, NO_NAMESPACES, Probe, needs_sandbox, site, transport
 
 pytestmark = needs_sandbox
 NOBODY = 65534
@@ -90,6 +91,8 @@ def test_read_and_write_grant_what_they_name(project):
 def test_a_write_folder_leaves_the_guards_files_and_hosts_settings_alone(project):
     settings = ["work/a/.mcp.json", "work/b/c/.vscode/mcp.json", "work/.claude/settings.json", "home/.claude.json"]
     write(project, *settings, "work/a/notes", "code/pinned.py", "code/other", "lib/x.py", "dotfiles/cursor.json")
+    settings += ["work/other/policy.yaml", "work/other/policy.lock"]
+    write(project, *settings[-2:], "policy.yaml.tmp")
     (project.folder / "home/.cursor").mkdir()
     (project.folder / "home/.cursor/mcp.json").symlink_to("../../dotfiles/cursor.json")
     (project.folder / "work/d").mkdir()
@@ -109,7 +112,7 @@ def test_a_write_folder_leaves_the_guards_files_and_hosts_settings_alone(project
         inside,
         outside,
         [
-            *(f"open('{name}', 'a')" for name in [*files, "work/d/alias"]),
+            *(f"open('{name}', 'a')" for name in [*files, "work/d/alias", "policy.yaml.tmp"]),
             *(f"os.link('{name}', 'work/hard'); os.remove('work/hard')" for name in files),
             *(f"os.rename('{name}', '{name}2'); os.rename('{name}2', '{name}')" for name in files + folders),
             *(f"os.mkdir('{name}')" for name in ["policy.lock.tmp", "policy.packages", "home/.codex", ".gemini"]),
@@ -122,12 +125,21 @@ def test_a_write_folder_leaves_the_guards_files_and_hosts_settings_alone(project
     assert "`write` does not cover" in inside.proxy.stderr
 
 
+def test_check_names_a_folder_that_is_read_only(project):
+    write(project, "docs/a")
+    for folder, is_warned in [(".", True), ("docs", False)]:
+        project.policy({"server": {"transport": transport(project, {"write": [folder]}), "tools": ALLOW_ALL}})
+        check = project.cli("check")
+        assert check.returncode == 0
+        assert ("read-only in the sandbox, because it holds" in check.stdout) == is_warned
+
+
 def test_a_server_cannot_undo_its_mounts(project):
     inside = Probe(project, {"write": ["."]})
     assert "CapEff:\t0000000000000000" in inside.value("open('/proc/self/status').read()")
     assert inside.value("ctypes.CDLL(None).umount2(b'state', 2)") == -1
-    nested = "['unshare', '--user', '--mount', 'sh', '-c', 'umount -l state; cat state/audit.jsonl']"
-    assert not inside.can(f"subprocess.run({nested}, check=True, capture_output=True)")
+    nested = "subprocess.run(['unshare', '--user', 'true'], check=True, capture_output=True)"
+    assert_only_outside(inside, Probe(project, None), [nested])
     assert not inside.can("open('/proc/sys/kernel/hostname', 'a')")
     assert not inside.can("open('/etc/shadow')")
 
@@ -140,6 +152,14 @@ def test_a_server_cannot_redirect_a_grant_for_its_next_start(project):
     assert refused.returncode != 0 and "which the server could have made" in refused.stderr
 
 
+def test_a_server_cannot_widen_its_installation_for_its_next_start(project):
+    write(project, "secret/key")
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", project.folder / "work/env"], check=True)
+    keys = {"python": project.folder / "work/env/bin/python"}
+    Probe(project, {"write": ["work"]}, keys).run("os.symlink('../../secret', 'work/env/share')")
+    assert_only_outside(Probe(project, {"write": ["work"]}, keys), Probe(project, None), ["open('work/env/share/key')"])
+
+
 def test_only_granted_variables_pass(project):
     env = {"TOKEN": "secret", "WANTED": "1", "LC_ALL": "C.UTF-8", "TZ": "UTC"}
     assert "TOKEN" in Probe(project, None, env=env).value("list(os.environ)")
@@ -147,8 +167,9 @@ def test_only_granted_variables_pass(project):
     assert inside.value("sorted(os.environ)") == ["HOME", "LC_ALL", "PATH", "SET", "TMPDIR", "TZ", "WANTED"]
 
 
+@pytest.mark.parametrize("kernel", [[], NO_LANDLOCK], ids=["this kernel", "no Landlock"])
 @pytest.mark.parametrize("network", [[], "any"])
-def test_other_processes_and_their_sockets_are_out_of_reach(project, network):
+def test_other_processes_and_their_sockets_are_out_of_reach(project, network, kernel):
     write(project, "work/a")
     other = subprocess.Popen(["sleep", "600"])
     project.callback(other.wait)
@@ -161,7 +182,7 @@ def test_other_processes_and_their_sockets_are_out_of_reach(project, network):
         listener.listen()
     inherited = project.enter_context((project.folder / "work/a").open()).fileno()
     outside = Probe(project, None, pass_fds=[inherited])
-    inside = Probe(project, {"write": [folder], "network": network}, pass_fds=[inherited])
+    inside = Probe(project, {"write": [folder], "network": network}, prefix=kernel, pass_fds=[inherited])
     assert_only_outside(
         inside,
         outside,
@@ -173,6 +194,10 @@ def test_other_processes_and_their_sockets_are_out_of_reach(project, network):
             *(f"socket.socket(socket.AF_UNIX).connect({address!r})" for address in addresses),
         ],
     )
+    if kernel:
+        assert_only_outside(
+            inside, outside, ["socket.socket(socket.AF_UNIX)", "socket.socketpair(type=socket.SOCK_DGRAM)"]
+        )
     inside.run("child = subprocess.Popen(['sleep', '600']); child.kill(); child.wait(); socket.socketpair()")
     assert set(inside.value("[it for it in os.listdir('/proc') if it.isdigit()]")) <= {"1", "2"}
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from support import NODE_MODULES, PYTHON, text
-from support.sandbox import HOSTS, Probe, needs_sandbox, site, start, with_hosts
+from support.sandbox import HOSTS, PROBE, Probe, needs_sandbox, site, start, with_hosts
 
 pytestmark = needs_sandbox
 VENV = Path(PYTHON[2]).parent
@@ -122,3 +122,18 @@ def test_a_virtual_environment_in_a_write_folder(project, flags):
         str(project.folder / "work/.venv"),
         "beside the script",
     ]
+
+
+@pytest.mark.parametrize("way", ["editable", "PYTHONPATH", "-m"])
+def test_a_projects_own_package_is_found_without_its_secrets(project, way):
+    app = project.folder / "app"
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", app / ".venv"], check=True)
+    (app / "mine").mkdir()
+    (app / "mine/__init__.py").touch()
+    shutil.copy(PROBE, app / "mine/__main__.py")
+    (app / ".env").write_text("secret")
+    keys = {"-m": {"cwd": "app"}, "PYTHONPATH": {"env": {"PYTHONPATH": str(app)}}}.get(way, {})
+    if way == "editable":
+        (next(app.glob(".venv/lib/*/site-packages")) / "mine.pth").write_text(str(app))
+    inside = Probe(project, {}, {"python": app / ".venv/bin/python", "args": ["-m", "mine"], **keys})
+    assert not inside.can(f"open('{app}/.env')")

@@ -19,6 +19,17 @@ NO_NAMESPACES = [
     'echo 0 > /proc/sys/user/max_user_namespaces && exec "$@"',
     "sh",
 ]
+# Likewise, as on a kernel that is too old for Landlock: a seccomp filter answers call 444 with ENOSYS.
+HIDE_LANDLOCK = """
+import ctypes, os, struct, sys
+steps = [(0x20, 0, 0, 0), (0x15, 0, 1, 444), (6, 0, 0, 0x50026), (6, 0, 0, 0x7FFF0000)]
+program = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
+libc = ctypes.CDLL(None)
+assert libc.prctl(38, 1, 0, 0, 0) == 0
+assert libc.prctl(22, 2, struct.pack("HP", len(steps), ctypes.addressof(program))) == 0
+os.execv(sys.argv[1], sys.argv[1:])
+"""
+NO_LANDLOCK = [sys.executable, "-c", HIDE_LANDLOCK]
 HOSTS = "127.0.0.1 localhost granted.test other.test a.wild.test\n"
 
 
@@ -72,9 +83,11 @@ def with_hosts(project, hosts):
 
 
 def start(project, transport, prefix=(), binary=BINARY, **options):
-    """A session with the one server of a new policy."""
-    project.policy({"server": {"transport": transport, "tools": ALLOW_ALL}})
-    proxy = project.host([*prefix, binary, "run", "server"], **{"cwd": project.folder, **options})
+    """A session with a new entry. Earlier entries stay, since removing one would end its session."""
+    servers = json.loads(project.policy_path.read_text())["servers"] if project.policy_path.exists() else {}
+    name = f"server{len(servers) or ''}"
+    project.policy({**servers, name: {"transport": transport, "tools": ALLOW_ALL}})
+    proxy = project.host([*prefix, binary, "run", name], **{"cwd": project.folder, **options})
     assert "result" in proxy.initialize(), proxy.stderr
     return proxy
 

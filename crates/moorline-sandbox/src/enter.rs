@@ -26,7 +26,7 @@ pub struct Entry {
     pub rights: Rights,
     pub unreadable: CString,
     pub unwritable: CString,
-    /// The pipe whose other end the caller holds.
+    /// The socket whose other end the caller holds. A pipe could be held open through `/proc/1/fd`.
     pub lifeline: OwnedFd,
     pub reporter: Reporter,
 }
@@ -65,6 +65,8 @@ impl Entry {
         write(c"/proc/self/setgroups", "deny")?;
         write(c"/proc/self/uid_map", &self.uid_map)?;
         write(c"/proc/self/gid_map", &self.gid_map)?;
+        // In a nested namespace with no mounts, the server could rename the folders that mounts hold in place.
+        write(c"/proc/sys/user/max_user_namespaces", "0")?;
         // Until they execute, the new processes hold a copy of the caller's memory.
         set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
         rustix::process::chdir(c"/")
@@ -123,6 +125,6 @@ fn write(path: &CStr, text: &str) -> Result<()> {
     rustix::io::write(file, text.as_bytes()).map(drop)
 }
 
-fn wait_for_end(pipe: BorrowedFd<'_>) {
-    while matches!(rustix::io::read(pipe, &mut [0_u8; 1]), Ok(1..) | Err(Errno::INTR)) {}
+fn wait_for_end(stream: BorrowedFd<'_>) {
+    while matches!(rustix::io::read(stream, &mut [0_u8; 1]), Ok(1..) | Err(Errno::INTR)) {}
 }

@@ -3,7 +3,7 @@
 //! This crate decides nothing: a [`Plan`] says what the process sees. Starting takes three processes:
 //!
 //! 1. The caller's child makes the namespaces, starts the other two as the caller's children, and exits.
-//! 2. *Init* is process 1 of the namespace. It waits for a pipe from the caller to close, and the
+//! 2. *Init* is process 1 of the namespace. It waits for a socket from the caller to close, and the
 //!    kernel then kills every process inside. So nothing outlives a caller that is killed.
 //! 3. The *server* builds its file system, gives up its rights, checks that it has, and executes.
 //!

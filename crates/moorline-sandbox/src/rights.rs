@@ -83,7 +83,7 @@ fn socket_ruleset() -> std::result::Result<RulesetCreated, RulesetError> {
         .create()
 }
 
-fn filter(allows_unix_sockets: bool) -> std::result::Result<BpfProgram, BackendError> {
+fn filter(has_landlock: bool) -> std::result::Result<BpfProgram, BackendError> {
     let argument = |index, test, value: i32| {
         SeccompCondition::new(index, SeccompCmpArgLen::Dword, test, value.unsigned_abs().into())
     };
@@ -102,9 +102,13 @@ fn filter(allows_unix_sockets: bool) -> std::result::Result<BpfProgram, BackendE
 
     // Other families, such as vsock, lead out of a network namespace.
     let mut families = vec![libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK];
-    if allows_unix_sockets {
+    if has_landlock {
         families.push(libc::AF_UNIX);
     } else {
+        // Init must go on running, to end the sandbox when the caller dies.
+        for call in [libc::SYS_ptrace, libc::SYS_process_vm_writev, libc::SYS_pidfd_getfd] {
+            refuse(call, Vec::new());
+        }
         // One of a pair of datagram sockets can send to any address. A raw one is the same thing.
         let of_type =
             |kind| SeccompRule::new(vec![argument(1, SeccompCmpOp::MaskedEq(0xf), kind)?]);
@@ -119,31 +123,4 @@ fn filter(allows_unix_sockets: bool) -> std::result::Result<BpfProgram, BackendE
     let refusal = SeccompAction::Errno(libc::EPERM.unsigned_abs());
     SeccompFilter::new(rules, SeccompAction::Allow, refusal, std::env::consts::ARCH.try_into()?)?
         .try_into()
-}
-
-#[cfg(test)]
-mod tests {
-    use std::net::UdpSocket;
-    use std::os::unix::net::{UnixDatagram, UnixStream};
-
-    /// Whether a thread under the filter gets a Unix socket, a datagram pair, a stream pair and an IP socket.
-    fn gets(allows_unix_sockets: bool) -> [bool; 4] {
-        let filter = super::filter(allows_unix_sockets).unwrap();
-        let attempts = std::thread::spawn(move || {
-            seccompiler::apply_filter(&filter).unwrap();
-            [
-                UnixDatagram::unbound().is_ok(),
-                UnixDatagram::pair().is_ok(),
-                UnixStream::pair().is_ok(),
-                UdpSocket::bind("127.0.0.1:0").is_ok(),
-            ]
-        });
-        attempts.join().unwrap()
-    }
-
-    #[test]
-    fn without_landlock_the_filter_refuses_unix_sockets() {
-        assert_eq!(gets(true), [true; 4]);
-        assert_eq!(gets(false), [false, false, true, true]);
-    }
 }

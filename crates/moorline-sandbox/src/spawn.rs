@@ -1,11 +1,11 @@
 //! The caller's side of starting a confined process.
 
 use std::io;
+use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::process::{ChildStderr, ChildStdin, ChildStdout, Command};
 
 use rustix::io::Errno;
-use rustix::pipe::PipeFlags;
 use rustix::process::{getegid, geteuid};
 
 use crate::child::Child;
@@ -42,8 +42,7 @@ pub fn spawn(mut command: Command, plan: &Plan) -> Result<Started, Failure> {
     let (mounts, mut paths) = Mounts::prepare(plan).map_err(Failure::Program)?;
     paths.push(plan.cwd.clone());
     let (reporter, reports) = report::channel().map_err(Failure::Program)?;
-    let (lifeline, own_end) = rustix::pipe::pipe_with(PipeFlags::CLOEXEC)
-        .map_err(|error| Failure::Program(error.into()))?;
+    let (lifeline, own_end) = UnixStream::pair().map_err(Failure::Program)?;
     let mut entry = Entry {
         uid_map: format!("{0} {0} 1", geteuid().as_raw()),
         gid_map: format!("{0} {0} 1", getegid().as_raw()),
@@ -52,14 +51,14 @@ pub fn spawn(mut command: Command, plan: &Plan) -> Result<Started, Failure> {
         rights,
         unreadable: c_path(&plan.probe.unreadable).map_err(Failure::Program)?,
         unwritable: c_path(&plan.probe.unwritable).map_err(Failure::Program)?,
-        lifeline,
+        lifeline: lifeline.into(),
         reporter,
     };
     system::before_exec(&mut command, move || entry.run());
 
     let outcome = command.spawn();
     let report = Report::read(&reports);
-    let child = Child::new(report.processes, own_end);
+    let child = Child::new(report.processes, own_end.into());
     let mut first = outcome.map_err(|error| explain(report.failure, error, &paths))?;
     let (stdin, stdout, stderr) = (first.stdin.take(), first.stdout.take(), first.stderr.take());
     let _ = first.wait();

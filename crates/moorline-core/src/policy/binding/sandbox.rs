@@ -20,12 +20,13 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 pub use self::areas::{Access, Areas};
-pub use self::check::{Places, guard_files, warnings};
+pub use self::check::{Places, warnings};
 pub use self::dns::{DnsAnswer, DnsQuery};
 pub use self::files::{Files, FolderEntry, Kind};
 pub use self::gate::{Gate, Lookup};
 pub use self::installation::{Installation, Program};
 pub use self::layout::{Layout, Wanted};
+pub use self::protect::guard_files;
 pub use self::seatbelt::seatbelt_profile;
 use super::Network;
 use crate::text::quote;

@@ -39,12 +39,14 @@ pub(super) struct Prepared {
 }
 
 /// A confined process's own home and temporary folder.
+#[cfg_attr(not(unix), allow(dead_code))]
 pub(super) struct PrivateFolders {
     pub home: PathBuf,
     pub temporary: PathBuf,
 }
 
 impl PrivateFolders {
+    #[cfg(unix)]
     pub fn inside(folder: &Path) -> Self {
         Self { home: folder.join("home"), temporary: folder.join("tmp") }
     }

@@ -1,6 +1,8 @@
 //! The sandbox on macOS: Seatbelt, through the system's `sandbox-exec`.
 
+use std::fs::Permissions;
 use std::io;
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
@@ -20,7 +22,11 @@ const PROBE_SCRIPT: &str = r#"(: <"$1") || (: >>"$2") || kill -0 "$3" || echo de
 
 pub(super) async fn spawn(prepared: &Prepared) -> Result<(Process, Pipes), Failure> {
     let broken = |error| unusable(&std::env::temp_dir(), &error);
-    let folder = tempfile::Builder::new().prefix("moorline-").tempdir().map_err(broken)?;
+    let folder = tempfile::Builder::new()
+        .prefix("moorline-")
+        .permissions(Permissions::from_mode(0o700))
+        .tempdir()
+        .map_err(broken)?;
     let real_folder = folder.path().canonicalize().map_err(broken)?;
     let private = PrivateFolders::inside(&real_folder);
     furnish(&private, &prepared.layout).map_err(broken)?;

@@ -1,10 +1,11 @@
 //! What `moorline check` says about a sandbox.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::files::Files;
 use super::layout::{Layout, Wanted, shown};
+use super::protect::guard_files;
 use crate::policy::{Binding, Policy, StdioBinding, Warning};
 
 /// Where the guard keeps its files, and whose they are. Every path is absolute.
@@ -15,16 +16,6 @@ pub struct Places<'a> {
     pub state_dir: &'a Path,
     /// The user's home folder.
     pub home: Option<&'a Path>,
-}
-
-/// The files that no server of this policy may change or create.
-pub fn guard_files(policy: &Path, lock: &Path) -> Vec<PathBuf> {
-    vec![
-        policy.to_owned(),
-        lock.to_owned(),
-        lock.with_added_extension("tmp"),
-        crate::package::pin_folder(lock),
-    ]
 }
 
 /// A warning for each place in which a sandbox gives less than its grants say.

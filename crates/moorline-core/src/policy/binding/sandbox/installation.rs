@@ -3,14 +3,12 @@
 //! This takes code and leaves what lies beside it. `~/.cargo/bin/x` brings `~/.cargo/bin` and not
 //! the credentials above it, and `server.py` brings its modules and not the project's `.env`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use super::files::{Files, Kind, name_of, place_of};
 
-/// How many links and `#!` lines are followed from one program.
-const MAX_HOPS: usize = 16;
 /// The folders beside `bin` that hold code.
 const CODE_FOLDERS: [&str; 4] = ["bin", "lib", "lib64", "libexec"];
 /// One of these beside `bin` marks a virtual environment, a conda environment or a JDK.
@@ -22,10 +20,11 @@ const INTERPRETERS: [&str; 14] = [
     "node", "nodejs", "bun", "deno", "tsx", "python", "pypy", "ruby", "perl", "php", "java",
     "dotnet", "sh", "bash",
 ];
+const PYTHON: &[&str] = &["py", "pyz"];
 /// The extensions of each language. A script may load its neighbours in the same one.
 const LANGUAGES: [&[&str]; 8] = [
     &["js", "mjs", "cjs", "ts", "mts", "node", "wasm"],
-    &["py", "pyz"],
+    PYTHON,
     &["rb"],
     &["pl", "pm"],
     &["php"],
@@ -64,11 +63,19 @@ pub struct Installation {
 impl Installation {
     /// Follows `program` through links, `#!` lines, virtual environments and version managers.
     pub fn find(program: &Program<'_>, home: Option<&Path>, files: &dyn Files) -> Self {
-        let mut search = Search { program, home, files, found: Self::default(), hops: 0 };
+        let mut search = Search {
+            program,
+            home,
+            files,
+            found: Self::default(),
+            programs: BTreeSet::new(),
+            prefixes: BTreeSet::new(),
+        };
         search.executable(program.path);
         if let Some(script) = script_argument(program, files) {
             search.script(&script);
         }
+        search.python_search_path();
         search.found
     }
 
@@ -109,7 +116,9 @@ struct Search<'a> {
     home: Option<&'a Path>,
     files: &'a dyn Files,
     found: Installation,
-    hops: usize,
+    /// The programs and the prefixes that have been looked at.
+    programs: BTreeSet<PathBuf>,
+    prefixes: BTreeSet<PathBuf>,
 }
 
 impl Search<'_> {
@@ -122,8 +131,7 @@ impl Search<'_> {
     }
 
     fn executable(&mut self, path: &Path) {
-        self.hops += 1;
-        if self.hops > MAX_HOPS || !self.files.is_program(path) {
+        if !self.files.is_program(path) || !self.programs.insert(path.to_owned()) {
             return;
         }
         let Some(place) = place_of(path, self.files) else { return };
@@ -166,6 +174,9 @@ impl Search<'_> {
 
     /// The folder above a `bin`.
     fn prefix(&mut self, prefix: &Path) {
+        if !self.prefixes.insert(prefix.to_owned()) {
+            return;
+        }
         self.add(prefix, &CODE_FOLDERS);
         if !ENVIRONMENT_MARKERS.iter().any(|marker| self.has(prefix, marker)) {
             return;
@@ -178,10 +189,55 @@ impl Search<'_> {
         if let Some(base) = base.and_then(|bin| Path::new(bin.trim()).parent()) {
             self.add(base, &CODE_FOLDERS);
         }
+        self.editable_installs(prefix);
         // A shell script stands in for a `#!` line that would be too long, and runs this.
-        let python = prefix.join("bin/python");
-        if !self.found.paths.contains(&python) {
-            self.executable(&python);
+        self.executable(&prefix.join("bin/python"));
+    }
+
+    /// The source that `pip install -e` leaves in the project around a virtual environment.
+    fn editable_installs(&mut self, environment: &Path) {
+        let Some(project) = environment.parent() else { return };
+        let versions = self.files.entries(&environment.join("lib"));
+        let installed =
+            versions.iter().flat_map(|it| self.files.entries(&it.path.join("site-packages")));
+        let lists = installed.filter(|entry| name_of(&entry.path).ends_with(".pth"));
+        let lists: Vec<_> = lists.filter_map(|entry| self.files.head(&entry.path)).collect();
+        for line in
+            lists.iter().flat_map(|list| list.lines()).filter(|line| Path::new(line).is_absolute())
+        {
+            if self.files.real_path(Path::new(line)).is_some_and(|it| it.starts_with(project)) {
+                self.modules(Path::new(line), PYTHON);
+            }
+        }
+    }
+
+    /// The modules in the policy's `PYTHONPATH`, and in the working folder for `python -m`.
+    fn python_search_path(&mut self) {
+        let Program { path, args, cwd, env } = *self.program;
+        let listed = env.get(OsStr::new("PYTHONPATH")).into_iter().flat_map(std::env::split_paths);
+        for folder in listed {
+            self.modules(&cwd.join(folder), PYTHON);
+        }
+        let module = args.iter().skip_while(|word| *word != "-m").nth(1);
+        if let Some(top) = module.and_then(|module| module.split('.').next())
+            && name_of(path).starts_with("python")
+            && (self.has(&cwd.join(top), "__init__.py") || self.has(cwd, &format!("{top}.py")))
+        {
+            self.modules(cwd, PYTHON);
+        }
+    }
+
+    /// The files in `folder` that have one of these extensions, and for Python its packages.
+    fn modules(&mut self, folder: &Path, extensions: &[&str]) {
+        for entry in self.files.entries(folder) {
+            let is_module = match entry.kind {
+                Kind::File => language(&entry.path) == Some(extensions),
+                Kind::Folder => extensions == PYTHON && self.has(&entry.path, "__init__.py"),
+                Kind::Link => false,
+            };
+            if is_module {
+                self.found.paths.push(entry.path);
+            }
         }
     }
 
@@ -209,16 +265,7 @@ impl Search<'_> {
             return;
         }
         let Some(extensions) = language(&script) else { return };
-        for entry in self.files.entries(folder) {
-            let is_module = match entry.kind {
-                Kind::File => language(&entry.path) == Some(extensions),
-                Kind::Folder => extensions.contains(&"py") && self.has(&entry.path, "__init__.py"),
-                Kind::Link => false,
-            };
-            if is_module {
-                self.found.paths.push(entry.path);
-            }
-        }
+        self.modules(folder, extensions);
         let is_project =
             |folder: &&Path| self.has(folder, "package.json") || self.has(folder, "pyproject.toml");
         if let Some(project) = folder.ancestors().find(is_project) {

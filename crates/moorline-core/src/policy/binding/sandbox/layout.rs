@@ -131,7 +131,7 @@ impl Builder<'_> {
                     shown(path)
                 ))
             })?;
-            if let Some(link) = self.link_out_of_a_root(&trace) {
+            if let Some(link) = link_out_of(&self.roots, &trace) {
                 return Err(Error::Configuration(format!(
                     "the sandbox's grant of {} goes through the link {}, which the server could have made, since it \
                      lies in a `write` folder. If you mean {}, grant that instead.",
@@ -157,26 +157,21 @@ impl Builder<'_> {
 
     /// Adds the system's folders, the installation and the pinned files.
     fn add_needs(&mut self) {
+        let state = self.wanted.state.iter().filter_map(|path| self.files.real_path(path));
+        let changeable: Vec<_> = state.chain(self.roots.iter().cloned()).collect();
         let own = self.wanted.installation.iter().chain(self.wanted.pinned).map(PathBuf::as_path);
         for path in SYSTEM.iter().map(Path::new).chain(own) {
             if self.files.kind(path).is_none() {
                 continue;
             }
             let Some(trace) = Trace::of(path, self.files) else { continue };
-            // A virtual environment's `python` is such a link, and a program is no secret.
-            let is_safe = self.link_out_of_a_root(&trace).is_none() || self.files.is_program(path);
+            // The server or its install script may have made a link that leads out. One to a program
+            // is followed all the same, since a virtual environment's `python` is such a link.
+            let is_safe = link_out_of(&changeable, &trace).is_none() || self.files.is_program(path);
             if is_safe && self.files.kind(&trace.real).is_some() {
                 self.add(path, trace, Access::Read);
             }
         }
-    }
-
-    /// A link that lies in a `write` folder and takes the path out of it.
-    fn link_out_of_a_root<'t>(&self, trace: &'t Trace) -> Option<&'t Path> {
-        let leaves =
-            |link: &Path, root: &Path| link.starts_with(root) && !trace.real.starts_with(root);
-        let mut links = trace.links.keys().map(PathBuf::as_path);
-        links.find(|link| self.roots.iter().any(|root| leaves(link, root)))
     }
 
     fn add(&mut self, spelled: &Path, trace: Trace, access: Access) {
@@ -267,6 +262,14 @@ impl Builder<'_> {
             }
         }
     }
+}
+
+/// A link that lies in one of the real paths `folders`, and takes the traced path out of it.
+fn link_out_of<'t>(folders: &[PathBuf], trace: &'t Trace) -> Option<&'t Path> {
+    let leaves =
+        |link: &Path, folder: &Path| link.starts_with(folder) && !trace.real.starts_with(folder);
+    let mut links = trace.links.keys().map(PathBuf::as_path);
+    links.find(|link| folders.iter().any(|folder| leaves(link, folder)))
 }
 
 pub(super) fn shown(path: &Path) -> String {

@@ -4,8 +4,20 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::areas::{Access, Areas};
-use super::files::{Files, Kind, Trace};
+use super::files::{Files, Kind, Trace, name_of};
 use super::settings;
+
+/// The files that no server of this policy may change or create.
+pub fn guard_files(policy: &Path, lock: &Path) -> Vec<PathBuf> {
+    vec![
+        policy.to_owned(),
+        lock.to_owned(),
+        crate::package::pin_folder(lock),
+        // A new version of either is written here, and then renamed.
+        policy.with_added_extension("tmp"),
+        lock.with_added_extension("tmp"),
+    ]
+}
 
 /// The places that a server must not change.
 pub(super) struct Protected<'a> {
@@ -57,7 +69,7 @@ impl<'a> Protected<'a> {
         self.names.entry(path).or_insert(rank);
     }
 
-    /// Adds the hosts' settings in the `write` grants `roots`, and the hard links there to any
+    /// Adds the hosts' settings and other policies in the `write` grants `roots`, and the hard links there to any
     /// protected file. Returns the roots that were too large to search to the end.
     pub fn search(&mut self, roots: &[PathBuf]) -> BTreeSet<PathBuf> {
         let mut incomplete = BTreeSet::new();
@@ -65,7 +77,13 @@ impl<'a> Protected<'a> {
             let found = settings::search(root, self.files);
             let around = root.ancestors().take(2).filter(|path| settings::is_settings(path));
             for path in around.chain(found.paths.iter().map(PathBuf::as_path)) {
-                self.add_settings(path);
+                if name_of(path) == settings::USUAL_LOCK {
+                    for file in guard_files(&path.with_extension("yaml"), path) {
+                        self.add(&file);
+                    }
+                } else {
+                    self.add_settings(path);
+                }
             }
             if !found.is_complete {
                 incomplete.insert(root.clone());

@@ -9,6 +9,9 @@ use super::files::{Files, Kind, name_of};
 /// How many names are looked at in one `write` folder, so that a large one does not delay the start.
 pub(super) const MAX_SEARCHED: usize = 20_000;
 
+/// This name marks a policy beside it, which a `policy.yaml` alone would not.
+pub(super) const USUAL_LOCK: &str = "policy.lock";
+
 /// Files that are a host's wherever they lie.
 pub(super) const FILE_NAMES: [&str; 7] = [
     ".mcp.json",
@@ -21,16 +24,23 @@ pub(super) const FILE_NAMES: [&str; 7] = [
 ];
 
 /// Folders that are a host's wherever they lie.
-pub(super) const FOLDER_NAMES: [&str; 14] = [
+pub(super) const FOLDER_NAMES: [&str; 21] = [
+    ".agents",
+    ".amazonq",
+    ".amp",
     ".claude",
+    ".claude-plugin",
     ".codeium",
     ".codex",
     ".continue",
     ".copilot",
     ".cursor",
+    ".devin",
     ".gemini",
+    ".junie",
     ".kiro",
     ".opencode",
+    ".qwen",
     ".roo",
     ".vscode",
     ".vscode-server",
@@ -39,19 +49,36 @@ pub(super) const FOLDER_NAMES: [&str; 14] = [
 ];
 
 /// The hosts' folders among the user's application settings.
-const APPLICATIONS: [&str; 5] = ["Claude", "Code/User", "Code - Insiders/User", "opencode", "zed"];
+const APPLICATIONS: [&str; 11] = [
+    "Block/goose",
+    "Claude",
+    "Code/User",
+    "Code - Insiders/User",
+    "Cursor/User",
+    "Zed",
+    "amp",
+    "devin",
+    "goose",
+    "opencode",
+    "zed",
+];
 
 /// Variables that move a host's settings, or name a managed policy.
 const MOVING_VARIABLES: [&str; 4] =
     ["CLAUDE_CONFIG_DIR", "CODEX_HOME", "COPILOT_HOME", "MOORLINE_MANAGED_POLICY"];
 
-const ADMINISTRATORS: [&str; 6] = [
+const ADMINISTRATORS: [&str; 11] = [
     "/etc/moorline",
     "/etc/claude-code",
     "/etc/codex",
     "/etc/gemini-cli",
+    "/etc/qwen-code",
+    "/etc/ampcode",
     "/Library/Application Support/Moorline",
     "/Library/Application Support/ClaudeCode",
+    "/Library/Application Support/GeminiCli",
+    "/Library/Application Support/QwenCode",
+    "/Library/Application Support/ampcode",
 ];
 
 /// Large folders in which no host looks for settings.
@@ -89,7 +116,10 @@ pub(super) fn usual_places(folder: &Path) -> impl Iterator<Item = PathBuf> {
 /// Whether `path` is named as a host's file or folder is.
 pub(super) fn is_settings(path: &Path) -> bool {
     let name = name_of(path);
-    FILE_NAMES.contains(&name) || FOLDER_NAMES.contains(&name) || name.ends_with(".code-workspace")
+    FILE_NAMES.contains(&name)
+        || FOLDER_NAMES.contains(&name)
+        || name.ends_with(".code-workspace")
+        || path.ends_with(".github/mcp.json")
 }
 
 /// What a search of a folder found.
@@ -99,9 +129,9 @@ pub(super) struct Found {
     pub is_complete: bool,
 }
 
-/// Looks below `root`, nearest first, for hosts' settings.
+/// Looks below `root`, nearest first, for hosts' settings and for the locks of other policies.
 pub(super) fn search(root: &Path, files: &dyn Files) -> Found {
-    walk(root, &SKIPPED, files, |path, _| is_settings(path))
+    walk(root, &SKIPPED, files, |path, _| is_settings(path) || name_of(path) == USUAL_LOCK)
 }
 
 /// Looks below `root` for other names of the files with these inodes.
