@@ -2,11 +2,11 @@
 
 use super::decision::Event;
 use super::layers::{Layers, Ruling};
-use crate::policy::{Check, Entry, Item, ItemRules, Uri, Verdict};
+use crate::policy::{Check, Entry, Item, ItemRules, SKILL_FILE, Uri, Verdict};
 use crate::session::ItemKind;
 
-/// The file whose URI names a skill. The other files of its folder belong to the skill.
-pub(super) const SKILL_FILE: &str = "/SKILL.md";
+/// The most folders above a file in which its skill is looked for.
+const MAX_SKILL_DEPTH: usize = 64;
 
 pub(super) fn event_of(kind: ItemKind) -> Event {
     match kind {
@@ -42,16 +42,8 @@ pub(super) fn item_of(kind: ItemKind, name: Option<&str>) -> Result<Item, Verdic
         ItemKind::Prompt => Item::Prompt(name.to_owned()),
         ItemKind::Resource => Item::Resource(Uri::parse(name).map_err(unclear)?),
         ItemKind::Template => Item::Template(Uri::of_template(name).map_err(unclear)?),
-        ItemKind::Skill => skill_at(Uri::parse(name).map_err(unclear)?),
+        ItemKind::Skill => Item::skill_at(Uri::parse(name).map_err(unclear)?),
     })
-}
-
-/// The skill that has this URI. Its name is that of its folder.
-pub(super) fn skill_at(uri: Uri) -> Item {
-    let address = uri.address();
-    let folder = address.strip_suffix(SKILL_FILE).unwrap_or(&address);
-    let name = folder.rsplit('/').next().unwrap_or_default().to_owned();
-    Item::Skill(uri, name)
 }
 
 /// The address of the skill that the resource `uri` is a file of. That is the nearest one that
@@ -75,9 +67,6 @@ pub(super) fn skill_of(uri: &Uri, is_listed: impl Fn(&str) -> bool) -> Option<St
     })
 }
 
-/// The most folders above a file in which its skill is looked for.
-const MAX_SKILL_DEPTH: usize = 64;
-
 /// The ruling on `item`, if any layer has rules for it. `skill` is the address of the skill that it
 /// is a file of. The rules for skills decide on such a file, unless one for resources is stricter.
 pub(super) fn rule_on(
@@ -86,7 +75,7 @@ pub(super) fn rule_on(
     skill: Option<&str>,
     layers: &Layers,
 ) -> Option<Ruling> {
-    let skill = skill.and_then(|address| Uri::parse(address).ok()).map(skill_at);
+    let skill = skill.and_then(|address| Uri::parse(address).ok()).map(Item::skill_at);
     layers.rule_on(event_of(kind).as_str(), |layer| {
         let default = layer.default_action();
         let own = rules_of(&layer.entry, kind).map(|rules| rules.decide(item, default));

@@ -8,7 +8,7 @@ use super::subject::Subject;
 use crate::digest::short_digest;
 use crate::message::{Canonical, Object};
 use crate::poison::{self, Budget, Finding, Siblings};
-use crate::policy::{Check, Policy, SuspicionAction, Verdict};
+use crate::policy::{Check, Entry, Item, Policy, SuspicionAction, Uri, Verdict};
 use crate::secret::Secrets;
 use crate::text::quote;
 use crate::trim::Cut;
@@ -166,6 +166,20 @@ impl Held {
             && self.findings().is_empty()
     }
 
+    /// Whether it is a prompt or a skill that the entry's rules block, whatever its definition.
+    fn is_blocked_item(&self, entry: &Entry, policy: &Policy) -> bool {
+        let (rules, item) = match &self.subject {
+            Subject::Prompt(name) => (&entry.prompts, Some(Item::Prompt(name.clone()))),
+            Subject::Skill(uri) => (&entry.skills, Uri::parse(uri).ok().map(Item::skill_at)),
+            _ => return false,
+        };
+        let verdict = rules
+            .as_ref()
+            .zip(item)
+            .map(|(rules, item)| rules.decide(&item, policy.default_action).0);
+        verdict.is_some_and(|verdict| !verdict.action.may_pass())
+    }
+
     /// Whether the lock or the policy has since settled it. `server` is the key of `pins`.
     pub fn is_resolved(&self, server: &str, pins: &Pins, policy: &Policy) -> bool {
         let entry = policy.entries.get(server);
@@ -178,6 +192,9 @@ impl Held {
             if !verdict.action.may_pass() {
                 return true;
             }
+        }
+        if entry.is_some_and(|entry| self.is_blocked_item(entry, policy)) {
+            return true;
         }
         if self.is_defective() {
             return false;

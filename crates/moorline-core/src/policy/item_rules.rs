@@ -5,14 +5,27 @@ use super::uri::Uri;
 use super::verdict::{Action, Verdict};
 use crate::message::fold_case;
 
+/// The file whose URI names a skill. The other files of its folder belong to the skill.
+pub(crate) const SKILL_FILE: &str = "/SKILL.md";
+
 /// What a rule is matched against.
 pub(crate) enum Item {
     Resource(Uri),
     /// The resources that a template stands for, as a pattern.
     Template(Uri),
     Prompt(String),
-    /// A skill, or a file of one, and the skill's name.
+    /// A skill, and its name.
     Skill(Uri, String),
+}
+
+impl Item {
+    /// The skill that has this URI. Its name is that of its folder.
+    pub fn skill_at(uri: Uri) -> Self {
+        let address = uri.address();
+        let folder = address.strip_suffix(SKILL_FILE).unwrap_or(&address);
+        let name = folder.rsplit('/').next().unwrap_or_default().to_owned();
+        Self::Skill(uri, name)
+    }
 }
 
 /// What a rule matches.

@@ -24,8 +24,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use binding::*;
-pub(crate) use item_rules::Item;
 pub use item_rules::ItemRules;
+pub(crate) use item_rules::{Item, SKILL_FILE};
 pub use limit::Limit;
 pub use lint::Warning;
 pub use raw::json_schema;

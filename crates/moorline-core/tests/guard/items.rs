@@ -167,6 +167,8 @@ fn prompts_are_pinned_as_tools_are() {
             !gets(&mut later, "review") && !gets(&mut later, "new") && gets(&mut later, "plan")
         );
         assert_eq!(listed(&mut later, "prompts/list", "prompts", "name"), ["plan"]);
+        let blocking = policy("servers: {s: {prompts: []}}");
+        assert!(later.seen.held[0].is_resolved("s", &later.file.pins("s").unwrap(), &blocking));
         later.approve_all();
         later.messages();
         assert!(gets(&mut later, "review") && gets(&mut later, "new"));
