@@ -46,19 +46,22 @@ def use_own_caches() -> None:
     )
 
 
-def policy_of(name: str) -> str:
-    return write_policy(HOME / name, stdio(SERVERS[name]) | {"pin_package": True}, [{"name": "*", "action": "allow"}])
+def policy_of(name: str, command: list[str]) -> str:
+    return write_policy(HOME / name, stdio(command) | {"pin_package": True}, [{"name": "*", "action": "allow"}])
 
 
 def install() -> None:
-    """Installs each server both ways. Each launcher is given a command that is not the server."""
+    """Installs each server both ways. No server runs: each start is made to end before the server's code."""
     use_own_caches()
     for name, command in SERVERS.items():
         if command[0] == "npx":
             subprocess.run(["npx", "-y", "--package", command[2], "node", "-e", ""], check=True)
+            idle = ["npx", "--node-options=--require=./absent.js", *command[1:]]
         else:
-            subprocess.run(["uvx", "--from", command[1], "python", "-c", ""], check=True)
-        subprocess.run([MOORLINE, "update", "--policy", policy_of(name), "bench", "--yes"], check=True, stdout=2)
+            idle = ["uvx", "--from", command[1], "python", "-c", ""]
+            subprocess.run(idle, check=True)
+        listing = [MOORLINE, "tools", "--policy", policy_of(name, idle), "bench"]
+        subprocess.run(listing, capture_output=True, check=False)
 
 
 def start_up(command: list[str]) -> float:
@@ -74,7 +77,7 @@ def first_listing(_folder: Path) -> None:
     os.environ.update(npm_config_offline="true", UV_OFFLINE="1")
     rows = []
     for name, command in SERVERS.items():
-        pinned = guarded(policy_of(name))
+        pinned = guarded(policy_of(name, command))
         # The first round writes bytecode and tool pins, and is left out.
         rounds = [(start_up(command), start_up(pinned)) for _ in range(ROUNDS + 1)][1:]
         plain, guard = (statistics.median(times) for times in zip(*rounds, strict=True))

@@ -204,7 +204,7 @@ def test_update_shows_versions_and_tools_and_accepts_only_on_yes(packaged):
     declined = project.cli("update", "db", input="n\n")
     rows = [line.split() for line in declined.stdout.splitlines()]
     assert ["db", "1.0.0", "1.1.0"] in rows and ["dep", "1.0.0", "2.0.0"] in rows
-    for shown in ('- "Names the running code."', '+ "Names the code."', "tool `added`", "`old` is gone"):
+    for shown in ('- "Names the running code."', '+ "Names the code."', "tool `added`", "tool `old`"):
         assert shown in declined.stdout
     assert declined.returncode == 1
     assert (packaged.pin_path.read_text(), project.lock_path.read_text()) == before
@@ -215,6 +215,7 @@ def test_update_shows_versions_and_tools_and_accepts_only_on_yes(packaged):
     packaged.registry.is_on = False
     assert packaged.which("--locked") == "db-1.1.0 dep-2.0.0"
     assert project.session("db", "--locked").tools() == ["which", "added"]
+    assert project.cli("verify").returncode == 0
 
 
 def test_update_leaves_a_poisoned_tool_held_and_warns_of_replaced_bytes(packaged):

@@ -5,7 +5,7 @@ use std::io::IsTerminal;
 use anstream::{eprintln, println};
 use moorline::internal::{HeldItem, PackageUpdate, flush_stderr};
 use moorline::{Command, Options, Result, Target};
-use moorline_core::guard::ToolReport;
+use moorline_core::lock::{Held, Subject};
 use moorline_core::package::VersionChange;
 use moorline_core::text;
 
@@ -68,7 +68,7 @@ pub async fn update(args: UpdateArgs) -> Outcome {
         return declined();
     }
     let trial = Trial::run(&args, &update, &review).await?;
-    trial.print(&review, &args.name)?;
+    trial.print(&review)?;
     if !args.yes && !output::confirm(&format!("Update {name}?")) {
         review.store.remove(&trial.newly_held)?;
         return declined();
@@ -135,7 +135,7 @@ fn print_versions(update: &PackageUpdate) {
 
 /// What the new code offered when it was started through the guard.
 struct Trial {
-    tools: Vec<ToolReport>,
+    tool_count: usize,
     /// What differs from the lock.
     held: Vec<HeldItem>,
     /// The part of that which nobody had seen before, and which goes if the update does.
@@ -158,30 +158,34 @@ impl Trial {
         let mut newly_held = held.clone();
         newly_held.retain(|item| !earlier.iter().any(|known| is_same(known, item)));
         held.retain(|item| item.held.awaits_approval());
-        match tools {
-            Ok(tools) => Ok(Self { tools, held, newly_held }),
+        let tools = match tools {
+            Ok(tools) => tools,
             Err(error) => {
                 review.store.remove(&newly_held)?;
                 eprintln!("Nothing was updated, since the new version did not list its tools.");
-                Err(error)
+                return Err(error);
+            }
+        };
+        for subject in review.lock.pins(&args.name)?.subjects() {
+            if let Subject::Tool(name) = subject
+                && !tools.iter().any(|tool| tool.name == *name)
+            {
+                held.push(HeldItem {
+                    server: args.name.clone(),
+                    time: start,
+                    held: Held::gone(subject.clone()),
+                });
             }
         }
+        Ok(Self { tool_count: tools.len(), held, newly_held })
     }
 
-    fn print(&self, review: &Review, entry: &str) -> Result<()> {
-        let pins = review.lock.pins(entry)?;
-        let gone: Vec<_> = pins
-            .tool_names()
-            .filter(|name| !self.tools.iter().any(|tool| tool.name == *name))
-            .collect();
+    fn print(&self, review: &Review) -> Result<()> {
         for item in &self.held {
             show::print_item(item, &review.lock)?;
         }
-        for name in &gone {
-            println!("{BOLD}{}: tool {} is gone{BOLD:#}\n", text::escape(entry), text::quote(name));
-        }
-        if self.held.is_empty() && gone.is_empty() {
-            println!("It lists {}, and none has changed.", counted(self.tools.len(), "tool"));
+        if self.held.is_empty() {
+            println!("It lists {}, and none has changed.", counted(self.tool_count, "tool"));
         }
         Ok(())
     }
