@@ -52,7 +52,7 @@ def call(message, params):
 def answer(message, params):
     match message["method"], era:
         case "initialize", "handshake":
-            return {"protocolVersion": params["protocolVersion"], "serverInfo": INFO, "capabilities": CAPABILITIES}
+            return {"protocolVersion": "2025-11-25", "serverInfo": INFO, "capabilities": CAPABILITIES}
         case "server/discover", "stateless":
             meta = {"io.modelcontextprotocol/serverInfo": INFO}
             return {"supportedVersions": ["2026-07-28"], "capabilities": CAPABILITIES, "_meta": meta}
