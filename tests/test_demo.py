@@ -13,6 +13,13 @@ def test_the_demo_shows_every_scene_and_leaves_nothing_behind(project):
 
 @needs_sandbox
 def test_the_demo_shows_a_sandbox_or_says_that_it_cannot(project):
-    assert "could not read the key" in project.cli("demo").stdout
-    demo = subprocess.run([*NO_NAMESPACES, BINARY, "demo"], env=project.env, capture_output=True, text=True)
+    assert "could not read the key" in project.cli("demo", env={"PATH": ""}).stdout
+    demo = subprocess.run(
+        [*NO_NAMESPACES, "env", "PATH=", BINARY, "demo"], env=project.env, capture_output=True, text=True
+    )
     assert demo.returncode == 0 and "there is no sandbox to show here" in demo.stdout
+
+
+def test_the_demo_shows_a_pin_or_says_that_npm_is_missing(project):
+    assert "TransportSpoofingError, and never ran" in project.cli("demo").stdout
+    assert "needs npm" in project.cli("demo", env={"PATH": ""}).stdout

@@ -1,6 +1,7 @@
 //! `moorline demo`: the real engine against built-in servers. Each scene checks what it claims, and
 //! everything that it writes is in a temporary folder.
 
+mod package;
 mod sandbox;
 mod servers;
 
@@ -91,6 +92,7 @@ servers:
     stage.rebinding(&pinned, &other).await?;
     stage.rug_pull().await?;
     sandbox::play(&stage).await?;
+    package::play(&stage).await?;
     println!("\nTo put your own servers behind the guard, run `moorline init`.");
     Ok(Exit::Done)
 }

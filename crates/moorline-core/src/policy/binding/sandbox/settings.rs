@@ -13,10 +13,13 @@ pub(super) const MAX_SEARCHED: usize = 20_000;
 pub(super) const USUAL_LOCK: &str = "policy.lock";
 
 /// Files that are a host's wherever they lie.
-pub(super) const FILE_NAMES: [&str; 7] = [
+pub(super) const FILE_NAMES: [&str; 10] = [
     ".mcp.json",
     ".claude.json",
     "claude_desktop_config.json",
+    "cline_mcp_settings.json",
+    "mcp.json",
+    "mcp_settings.json",
     "mcp_config.json",
     "mcp-config.json",
     "opencode.json",
@@ -24,12 +27,13 @@ pub(super) const FILE_NAMES: [&str; 7] = [
 ];
 
 /// Folders that are a host's wherever they lie.
-pub(super) const FOLDER_NAMES: [&str; 21] = [
+pub(super) const FOLDER_NAMES: [&str; 24] = [
     ".agents",
     ".amazonq",
     ".amp",
     ".claude",
     ".claude-plugin",
+    ".cline",
     ".codeium",
     ".codex",
     ".continue",
@@ -39,6 +43,7 @@ pub(super) const FOLDER_NAMES: [&str; 21] = [
     ".gemini",
     ".junie",
     ".kiro",
+    ".lmstudio",
     ".opencode",
     ".qwen",
     ".roo",
@@ -46,6 +51,7 @@ pub(super) const FOLDER_NAMES: [&str; 21] = [
     ".vscode-server",
     ".windsurf",
     ".zed",
+    "amazonq",
 ];
 
 /// The hosts' folders among the user's application settings.
@@ -64,14 +70,25 @@ const APPLICATIONS: [&str; 11] = [
 ];
 
 /// Variables that move a host's settings, or name a managed policy.
-const MOVING_VARIABLES: [&str; 4] =
-    ["CLAUDE_CONFIG_DIR", "CODEX_HOME", "COPILOT_HOME", "MOORLINE_MANAGED_POLICY"];
+const MOVING_VARIABLES: [&str; 10] = [
+    "AMP_SETTINGS_FILE",
+    "CLAUDE_CONFIG_DIR",
+    "CLINE_DATA_DIR",
+    "CLINE_DIR",
+    "CLINE_MCP_SETTINGS_PATH",
+    "CODEX_HOME",
+    "CONTINUE_GLOBAL_DIR",
+    "COPILOT_HOME",
+    "MOORLINE_MANAGED_POLICY",
+    "QWEN_HOME",
+];
 
-const ADMINISTRATORS: [&str; 11] = [
+const ADMINISTRATORS: [&str; 12] = [
     "/etc/moorline",
     "/etc/claude-code",
     "/etc/codex",
     "/etc/gemini-cli",
+    "/etc/github-copilot",
     "/etc/qwen-code",
     "/etc/ampcode",
     "/Library/Application Support/Moorline",
@@ -116,10 +133,7 @@ pub(super) fn usual_places(folder: &Path) -> impl Iterator<Item = PathBuf> {
 /// Whether `path` is named as a host's file or folder is.
 pub(super) fn is_settings(path: &Path) -> bool {
     let name = name_of(path);
-    FILE_NAMES.contains(&name)
-        || FOLDER_NAMES.contains(&name)
-        || name.ends_with(".code-workspace")
-        || path.ends_with(".github/mcp.json")
+    FILE_NAMES.contains(&name) || FOLDER_NAMES.contains(&name) || name.ends_with(".code-workspace")
 }
 
 /// What a search of a folder found.
