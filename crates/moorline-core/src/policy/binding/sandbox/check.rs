@@ -57,8 +57,8 @@ fn messages(
     };
     let read_only = layout.read_only.iter().map(|(folder, name)| {
         format!(
-            "{} is read-only in the sandbox, because it holds {}. `write` covers its other existing entries, but the \
-             server cannot add, remove or rename one. Give the server a folder below it.",
+            "{} is read-only in the sandbox, because it holds, or could come to hold, {}. `write` covers its other \
+             existing entries, but the server cannot add, remove or rename one. Give the server a folder below it.",
             shown(folder),
             shown(name.strip_prefix(folder).unwrap_or(name))
         )
