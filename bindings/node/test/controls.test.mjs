@@ -14,13 +14,13 @@ const WAYS = {
   "a secure session": (_sdk, server, client, options) =>
     secureStdioSession(server, { ...options, server: "controls", client }),
   "mcpGuard before connect": async (sdk, server, client, options) => {
-    await mcpGuard(client, { ...options, server: "controls" });
+    await mcpGuard(client, options);
     await client.connect(new sdk.Stdio(server));
     return client;
   },
   "mcpGuard after connect": async (sdk, server, client, options) => {
     await client.connect(new sdk.Stdio(server));
-    return mcpGuard(client, { ...options, server: "controls" });
+    return mcpGuard(client, options);
   },
 };
 

@@ -69,7 +69,7 @@ class Application:
                 if "before" in self.way:
                     session = mcp_guard(session)
                 await (session.initialize() if self.era == "handshake" else session.discover())
-                yield session if "before" in self.way else mcp_guard(session, server="controls")
+                yield session if "before" in self.way else mcp_guard(session)
 
     def received(self, method):
         messages = map(json.loads, self.log.read_text().splitlines())

@@ -19,6 +19,7 @@ pub(crate) enum Input {
 pub(crate) enum Control {
     Catalog(oneshot::Sender<Arc<Catalog>>),
     ServerName(oneshot::Sender<Option<String>>),
+    SetsRoots(oneshot::Sender<bool>),
     /// A policy file has been edited.
     Policy {
         loaded: Result<Arc<Policy>, Error>,

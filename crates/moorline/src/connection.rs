@@ -105,6 +105,13 @@ impl Connection {
         name.await.map_err(|_| self.why_closed())
     }
 
+    /// Whether the session is open, and the server gets the policy's `roots` in place of the host's.
+    pub(crate) async fn sets_roots(&self) -> bool {
+        let (reply, sets_roots) = oneshot::channel();
+        let _ = self.handles.control.send(Control::SetsRoots(reply));
+        sets_roots.await.unwrap_or(false)
+    }
+
     pub(crate) fn why_closed(&self) -> Error {
         self.failure().unwrap_or_else(|| {
             Error::Connection("the session is closed. Open a new one.".to_owned())

@@ -183,6 +183,7 @@ impl Driver {
                 control = self.client.control.recv() => match control {
                     Some(Control::Catalog(reply)) => _ = reply.send(self.guard.catalog()),
                     Some(Control::ServerName(reply)) => _ = reply.send(self.guard.server_name()),
+                    Some(Control::SetsRoots(reply)) => _ = reply.send(self.guard.sets_roots()),
                     Some(Control::Policy { loaded, is_managed }) => self.on_policy(loaded, is_managed),
                     Some(Control::Tick) => self.on_tick(client_keeps_up),
                     Some(Control::Close) | None => self.stopped = true,

@@ -112,6 +112,11 @@ impl Guard {
         Object::of(self.session.handshake.server_info()?).text("name").map(Into::into)
     }
 
+    /// Whether the server gets the policy's `roots` in place of the host's.
+    pub fn sets_roots(&self) -> bool {
+        self.lock.basis().layers.roots_result().is_some()
+    }
+
     /// The tools of the latest listing, with their verdicts.
     pub fn catalog(&self) -> Arc<Catalog> {
         self.catalog.clone()

@@ -16,8 +16,6 @@ use crate::{Error, Result};
 /// The version to assume for an SDK that does not keep the one that it agreed on.
 const LAST_HANDSHAKE_VERSION: &str = "2025-11-25";
 
-const ROOTS_CHANGED: &str = r#"{"jsonrpc":"2.0","method":"notifications/roots/list_changed"}"#;
-
 /// What a client remembers of its handshake.
 #[derive(serde::Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -37,8 +35,7 @@ struct FinishedHandshake {
 #[derive(Default)]
 pub(super) struct Adoptions {
     replies: Mutex<Vec<(Id, Bytes)>>,
-    /// Whether the guard answers `roots/list` from now on, and the server has yet to hear of that.
-    have_roots_changed: AtomicBool,
+    is_initialized: AtomicBool,
 }
 
 impl Adoptions {
@@ -82,16 +79,15 @@ impl Adoptions {
         }
         let Kind::Request(id, _) = Message::read(message).ok()?.kind else { return None };
         let index = replies.iter().position(|(kept, _)| *kept == id)?;
-        // The request had no roots, so the guard has declared its own.
-        if Object::of_bytes(message).object("params").object("capabilities").has("roots") {
-            self.have_roots_changed.store(true, Ordering::Relaxed);
-        }
+        let is_initialize =
+            Object::of_bytes(message).text("method").as_deref() == Some("initialize");
+        self.is_initialized.store(is_initialize, Ordering::Relaxed);
         Some(replies.swap_remove(index).1)
     }
 
-    /// What the server must be told once the client has its reply: it may have had the host's roots.
-    pub fn take_notification(&self) -> Option<Bytes> {
-        self.have_roots_changed.swap(false, Ordering::Relaxed).then(|| ROOTS_CHANGED.into())
+    /// Whether the guard has been given a reply to `initialize` since the last call.
+    pub fn take_initialized(&self) -> bool {
+        self.is_initialized.swap(false, Ordering::Relaxed)
     }
 
     fn replies(&self) -> MutexGuard<'_, Vec<(Id, Bytes)>> {

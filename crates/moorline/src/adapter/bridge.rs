@@ -24,6 +24,8 @@ const MAX_QUEUED: usize = 1 << 20;
 /// transport cannot be told to stop reading.
 const MAX_QUEUED_FROM_SERVER: usize = 128 << 20;
 
+const ROOTS_CHANGED: &str = r#"{"jsonrpc":"2.0","method":"notifications/roots/list_changed"}"#;
+
 /// How a session reaches its server.
 pub enum Server {
     /// Moorline checks the target, and starts or dials it.
@@ -264,11 +266,13 @@ impl Task {
             if let Some(negotiation) = &self.negotiation {
                 negotiation.observe(&message);
             }
+            // Before its handshake was adopted, the server may have had the host's roots.
+            let has_new_roots = self.adoptions.take_initialized() && connection.sets_roots().await;
             let reservation = self.event_limit.reserve(message.len()).await;
             (self.listener)(Event::ToClient(message, reservation));
-            if let Some(notification) = self.adoptions.take_notification() {
-                let reservation = self.event_limit.reserve(notification.len()).await;
-                (self.listener)(Event::ToServer(notification, reservation));
+            if has_new_roots {
+                let reservation = self.event_limit.reserve(ROOTS_CHANGED.len()).await;
+                (self.listener)(Event::ToServer(ROOTS_CHANGED.into(), reservation));
             }
         }
     }
