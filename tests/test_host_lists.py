@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from support.hosts import CODEX, check, cli_with_etc, init, servers, session, status, stdio, write
+from support.hosts import CODEX, CONFIG, VS_CODE, check, cli_with_etc, init, servers, session, status, stdio, write
 
 CLAUDE = "home/.claude/settings.json"
 MANAGED = "claude-code/managed-settings.json"
@@ -27,6 +27,8 @@ def two_servers(project, path):
         (".gemini/settings.json", GEMINI, {"mcp": {"allowed": ["on"]}}),
         (GEMINI, "system.json", {"mcp": {"excluded": ["off"]}}),
         (".qwen/settings.json", "home/.qwen/settings.json", {"mcp": {"excluded": ["off"]}}),
+        (VS_CODE, f"{CONFIG}/Code/User/settings.json", {"chat.mcp.deniedServers": [{"serverCommand": "WORDS"}]}),
+        (VS_CODE, f"{CONFIG}/Code/User/settings.json", {"chat.mcp.allowedServers": [{"serverName": "on"}]}),
         (".github/mcp.json", "home/.copilot/settings.json", {"disabledMcpServers": ["off"]}),
         (
             ".amp/settings.json",
@@ -109,6 +111,13 @@ def test_the_administrators_lists_count(project, managed, path):
     assert (done.returncode, off.started, bool(on.started)) == (0, None, True), done.stdout + done.stderr
 
 
+def test_the_administrators_lists_for_copilot_count(project):
+    off, on, _ = two_servers(project, ".github/mcp.json")
+    denied = json.dumps({"deniedMcpServers": [{"serverCommand": off.command}]})
+    done = cli_with_etc(project, {"github-copilot/managed-settings.json": denied}, "init", "--yes")
+    assert (done.returncode, off.started, bool(on.started)) == (0, None, True)
+
+
 def test_the_administrators_servers_are_reported_and_exclude_the_others(project):
     off, on, _ = two_servers(project, ".mcp.json")
     files = {"claude-code/managed-mcp.json": {"company": stdio(on)}}
@@ -139,6 +148,8 @@ def test_the_servers_of_plugins_are_reported_and_a_twin_is_named(project, web):
     entry = {"type": "http", "url": web().url()}
     write(project, ".mcp.json", {"mine": entry})
     plugin = write(project, "plugins/on/.mcp.json", json.dumps({"twin": entry}))
+    write(project, "plugins/on/.claude-plugin/plugin.json", '{"mcpServers": "./more.json"}')
+    write(project, "plugins/on/more.json", {"named": entry})
     unused = write(project, "plugins/off/.mcp.json", {"unused": entry})
     index = {"on@m": [{"installPath": str(plugin.parent)}], "off@m": [{"installPath": str(unused.parent)}]}
     write(project, "home/.claude/plugins/installed_plugins.json", json.dumps({"version": 2, "plugins": index}))
@@ -146,5 +157,5 @@ def test_the_servers_of_plugins_are_reported_and_a_twin_is_named(project, web):
     write(project, "home/.gemini/extensions/x/gemini-extension.json", {"extension": entry})
     assert "has the same server" in init(project)
     statuses = {name: row["status"] for name, row in status(project).items()}
-    assert statuses == {"mine": "guarded", "twin": "unguarded", "extension": "unguarded"}
+    assert statuses == {"mine": "guarded"} | dict.fromkeys(["twin", "named", "extension"], "unguarded")
     assert json.loads(plugin.read_text()) == {"twin": entry} and check(project) == 3

@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import shutil
 import subprocess
 import sys
@@ -61,9 +62,9 @@ def test_a_server_that_is_added_again_keeps_its_rules_pins_and_options(project, 
     assert "keeps its rules and pins" in init(project)
     entry = servers(file)["files"]
     assert keys(project) == ["files"] and "--locked" in entry["args"] and "# never" in project.policy_path.read_text()
-    assert session(project, entry).tools() == ["read"]
+    assert session(project, entry).tools() == ["read", "moorline_notice"]
     blocked.update(tools=[tool("read", "Does another thing.")])
-    assert session(project, entry).tools() == []
+    assert session(project, entry).tools() == ["moorline_notice"]
     unwrap(project)
     assert file.read_text() == original
 
@@ -85,7 +86,8 @@ def test_an_entry_that_another_host_needs_is_copied(project, blocked):
     cursor = write(project, CURSOR, {"files": stdio(blocked, "--new")})
     init(project)
     assert keys(project) == ["files", "files-cursor"]
-    assert [session(project, servers(file)["files"]).tools() for file in (desktop, cursor)] == [["read"]] * 2
+    for file in (desktop, cursor):
+        assert session(project, servers(file)["files"]).tools() == ["read", "moorline_notice"]
 
 
 def test_another_file_does_not_take_an_entry_over_and_is_no_looser(project, blocked):
@@ -114,6 +116,17 @@ def test_an_update_keeps_the_restrictions_of_a_url(project, web):
     assert session(project, servers(file)["r"]).tools() == ["where"]
 
 
+def test_an_update_keeps_a_pattern_that_the_user_has_narrowed(project):
+    mock, env = project.mock(), {"TEAM": "blue"}
+    write(project, ".mcp.json", {"a": stdio(mock, "${TEAM}")})
+    init(project, env=env)
+    project.policy_path.write_text(re.sub("{matches: .*?}", '{matches: "blue|red"}', project.policy_path.read_text()))
+    file = write(project, ".mcp.json", {"a": stdio(mock, "--new", "${TEAM}")})
+    init(project, env=env)
+    assert session(project, servers(file)["a"], variables={"${TEAM}": "red"}).tools() == ["echo"]
+    assert "TransportSpoofingError" in refusal(project, servers(file)["a"], variables={"${TEAM}": "green"})
+
+
 def test_an_update_that_fails_changes_nothing(project, blocked):
     before = project.policy_path.read_text(), project.lock_path.read_text()
     write(project, CURSOR, {"files": {"command": "false"}})
@@ -139,8 +152,10 @@ def test_a_moved_binary_is_repaired_and_the_policy_in_use_is_kept(project):
     del project.env["MOORLINE_POLICY"]
     mock = project.mock()
     file = write(project, CURSOR, {"a": stdio(mock)})
+    out_of_sight = write(project, ".mcp.json", {"c": stdio(project.mock("c"))})
     init(project)
-    edit(file, GUARD, str(project.folder / "old/moorline"))
+    for settings in (file, out_of_sight):
+        edit(settings, GUARD, str(project.folder / "old/moorline"))
     assert (status(project)["a"]["status"], check(project)) == ("broken", 3)
     desktop = write(project, DESKTOP, {"b": stdio(project.mock("b"))})
     elsewhere = write(project, "elsewhere/x", "").parent

@@ -31,6 +31,9 @@ def test_a_package_is_pinned(project, launcher):
     assert "pin_package: true" in project.policy_path.read_text() and check(project) == 0
     db.publish("1.0.1")
     assert "1.0.0" in which(project, file) and "1.0.1" not in which(project, file)
+    edit(file, '"db"\n', '"db@1.0.1"\n')
+    edit(project.policy_path, "db]", '"db@1.0.1"]')
+    assert "pins another" in status(project)["db"]["reason"]
     db.pin_path.unlink()
     assert status(project)["db"]["status"] == "refused"
 
@@ -72,6 +75,7 @@ def local(project):
     """An entry whose server reads the file that it is asked for."""
     script = write(project, "code/server.py", "")
     shutil.copy(MOCK, script)
+    write(project, "code/.env", "private")
     write(project, "data/note", "granted")
     write(project, "private/note", "private")
     mock = project.mock("data/mock", tools=[tool("read")], scripts={"read": READ})
@@ -91,6 +95,7 @@ def test_a_first_sandbox_grants_what_the_entry_names(project, local, is_guarded_
         assert read("private/note") == "private!"
     said = init(project, "--sandbox")
     assert (read("data/note"), read("private/note")) == ("granted!", "denied!"), said
+    assert read("code/.env") == "denied!"
     assert "api.example.com:443" in project.policy_path.read_text()
     assert "nothing to change" in init(project, "--sandbox")
 

@@ -6,7 +6,21 @@ from pathlib import Path
 
 import pytest
 from support import MOCK, tool
-from support.hosts import CURSOR, VS_CODE, check, edit, init, on_path, refusal, servers, session, status, unwrap, write
+from support.hosts import (
+    CURSOR,
+    VS_CODE,
+    check,
+    edit,
+    init,
+    on_path,
+    refusal,
+    servers,
+    session,
+    status,
+    stdio,
+    unwrap,
+    write,
+)
 
 FILES = [".mcp.json", ".cursor/mcp.json", VS_CODE, ".codex/config.toml"]
 
@@ -108,3 +122,14 @@ def test_a_path_outside_the_project_is_pointed_out(project, repository):
     write(project, "first/.mcp.json", {"app": {"command": "python3", "args": [*entry()["args"], str(notes)]}})
     assert "argument 4 is a path of this machine" in init(project, "--project", cwd=repository)
     assert '{path: "~/notes"}' in (repository / "policy.yaml").read_text()
+
+
+def test_plain_init_keeps_the_users_servers_out_of_the_shared_policy(project, repository):
+    del project.env["MOORLINE_POLICY"]
+    write(project, "first/.mcp.json", {"app": entry()})
+    init(project, "--project", cwd=repository)
+    write(project, CURSOR, {"mine": stdio(project.mock())})
+    shared = write(project, "first/.gemini/settings.json", {"app": entry()})
+    init(project, cwd=repository)
+    assert "mine" not in (repository / "policy.yaml").read_text() and str(project.folder) not in shared.read_text()
+    assert check(project, cwd=repository) == 0

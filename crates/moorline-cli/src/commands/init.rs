@@ -20,14 +20,14 @@ use self::decide::{Decider, Decision};
 use self::scope::Scope;
 use crate::hosts::derive::history::History;
 use crate::hosts::derive::plan::{Planner, Wishes};
-use crate::hosts::in_use::known_servers;
+use crate::hosts::in_use::{known_servers, most_used_policy};
 use crate::hosts::paths::{real, shown};
 use crate::hosts::policy_text::policy_file;
 use crate::hosts::rewrite::undo::Backups;
 use crate::hosts::rewrite::wrap::Guard;
 use crate::hosts::settings::layers::Layers;
 use crate::hosts::settings::lists::Lists;
-use crate::hosts::settings::wrapped::SessionOption;
+use crate::hosts::settings::wrapped::{SessionOption, Wrapped};
 use crate::hosts::settings::{Server, Settings};
 use crate::hosts::standing::is_on_path;
 use crate::hosts::syntax::Object;
@@ -99,15 +99,13 @@ pub async fn init(args: InitArgs, program: &Path) -> Outcome {
     files.retain(|file| !file.servers().is_empty());
     let mut known = known_servers();
     known.extend(files.iter().flat_map(Settings::servers));
-    if files.is_empty() {
-        return if found.errors.is_empty() {
-            starter(&args, &scope.usual(&known).0)
-        } else {
-            Ok(Exit::Failed)
-        };
-    }
-
     let mut jobs = decide(&args, program, &scope, &files, &known)?;
+    if !args.project && !args.config.names_files() {
+        jobs.extend(repairs_elsewhere(program, &files, &known));
+    }
+    if jobs.is_empty() && found.errors.is_empty() {
+        return starter(&args, &scope.usual(&known).0);
+    }
     let is_clean =
         found.errors.is_empty() && count(&jobs, |it| matches!(it, Decision::Failed(_))) == 0;
     let contacts = count(&jobs, |it| matches!(it, Decision::Guard(_)));
@@ -150,7 +148,7 @@ fn decide(
     let mut groups: Vec<(Guard, Vec<(&Settings, History)>)> = Vec::new();
     for file in files {
         let history = History::of(&file.place);
-        let (policy, root) = scope.choose(file, &history, &usual)?;
+        let (policy, root) = scope.choose(file, &history, &usual, known)?;
         match groups
             .iter_mut()
             .find(|(guard, _)| real(&guard.policy) == real(&policy) && guard.root == root)
@@ -185,6 +183,28 @@ fn decide(
         }
     }
     Ok(jobs)
+}
+
+/// A moved binary also breaks the files that `init` has changed from other folders.
+fn repairs_elsewhere(program: &Path, files: &[Settings], known: &[Server]) -> Vec<Job> {
+    let mut places = Backups::open().places();
+    places.retain(|place| files.iter().all(|file| real(&file.place.path) != real(&place.path)));
+    let mut jobs = Vec::new();
+    for file in places.iter().flat_map(Settings::read) {
+        let servers = file.servers();
+        let Some((policy, false)) = most_used_policy(servers.iter()) else { continue };
+        let guard = Guard { program: program.to_owned(), policy, root: None, options: Vec::new() };
+        let repair = |server: Server| {
+            let (entry, changes) = guard.repair(&server, &Wrapped::of(&server)?);
+            (!changes.is_empty()).then_some((server, Decision::Repair(entry, changes)))
+        };
+        let decisions: Vec<_> = servers.into_iter().filter_map(repair).collect();
+        if !decisions.is_empty() {
+            preview::print(&file.place, &decisions, &guard, known);
+            jobs.push(Job { guard, decisions });
+        }
+    }
+    jobs
 }
 
 /// The policy at `path`, or an empty one if there is none yet. Its lock must be readable.

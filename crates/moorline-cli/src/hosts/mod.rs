@@ -46,6 +46,11 @@ pub struct Found {
 }
 
 impl ConfigArg {
+    /// Whether the user has named the files.
+    pub fn names_files(&self) -> bool {
+        !self.config.is_empty()
+    }
+
     /// Reads the files that were named, or else all that are found and those in `also`.
     pub fn read(&self, also: Vec<Place>) -> Result<Found> {
         self.read_only(also, |_| true)

@@ -9,6 +9,7 @@ use moorline::internal::{
     needs_login, state_dir,
 };
 use moorline::{Error, Result};
+use moorline_core::launcher;
 use moorline_core::origin::{Approved, ApprovedCommand, Disk};
 use moorline_core::policy::{Mode, Policy};
 use moorline_core::text::{escape, quote};
@@ -216,12 +217,10 @@ fn refused_code(
     locked: bool,
     state: &Path,
 ) -> Result<Option<String>> {
-    let package_pin = PackagePinFile::new(lock.path(), entry);
-    if locked && command.pin_package() && !package_pin.path().exists() {
-        return Ok(Some(format!(
-            "its entry has --locked, and {} is missing.",
-            shown(package_pin.path())
-        )));
+    if command.pin_package()
+        && let Some(reason) = refused_package(command, lock, entry, locked)?
+    {
+        return Ok(Some(reason));
     }
     let own_files = [&policy.path, lock.path(), &lock.path().with_added_extension("tmp"), state];
     let (mut pins, mut digests) = (lock.pins(entry)?, Vec::new());
@@ -232,4 +231,23 @@ fn refused_code(
         pins.check_files(&digests, locked).into_iter().map(|it| it.reason).collect();
     let advice = "After the next attempt to start it, `moorline approve` accepts that.";
     Ok((!reasons.is_empty()).then(|| format!("{}. {advice}", reasons.join("; "))))
+}
+
+fn refused_package(
+    command: &ApprovedCommand,
+    lock: &LockFile,
+    entry: &str,
+    locked: bool,
+) -> Result<Option<String>> {
+    let launcher = match launcher::pinnable(&command.program().to_string_lossy(), command.args()) {
+        Ok(launcher) => launcher,
+        Err(obstacle) => return Ok(Some(obstacle.explain(entry))),
+    };
+    let file = PackagePinFile::new(lock.path(), entry);
+    let problem = match file.read()? {
+        None if locked => "is missing, and its entry has --locked",
+        Some(pin) if !pin.is_for(&launcher) => "pins another package or version",
+        _ => return Ok(None),
+    };
+    Ok(Some(format!("{} {problem}. `moorline update` mends that.", shown(file.path()))))
 }

@@ -44,6 +44,9 @@ pub async fn contact(plan: &Plan, policy: &Path, may_ask: bool) -> Result<()> {
 fn show_confinement(recorded: &Recorded) {
     if recorded.transport.get("pin_package") == Some(&true.into()) {
         println!("  its package and all that it depends on are pinned");
+        println!(
+            "  {DIM}It runs from a new folder, without any data that it kept beside its code.{DIM:#}"
+        );
     }
     if let Some(sandbox) = recorded.transport.get("sandbox") {
         println!("  sandbox: {}", Yaml::of(sandbox).flow());

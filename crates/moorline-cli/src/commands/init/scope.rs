@@ -56,15 +56,26 @@ impl Scope {
         }
         let personal = || known.iter().filter(|server| !is_portable(server));
         let here = absolute(Path::new(DEFAULT));
-        let is_here_in_use =
-            personal().any(|it| Wrapped::of(it).is_some_and(|wrapped| wrapped.uses(it, &here)));
+        let uses_here =
+            |server: &Server| Wrapped::of(server).is_some_and(|it| it.uses(server, &here));
+        let is_here_in_use = personal().any(uses_here);
         let in_use =
             || most_used_policy(personal()).filter(|_| !is_here_in_use).map(|(policy, _)| policy);
-        (self.named.clone().or_else(from_environment).or_else(in_use).unwrap_or(here), None)
+        // The user's own servers do not belong in a policy that the project shares.
+        let is_shared = known.iter().filter(is_portable).any(uses_here) && !is_here_in_use;
+        let own_folder = dirs::config_dir().filter(|_| is_shared).map(|it| it.join("moorline"));
+        let chosen = self.named.clone().or_else(from_environment).or_else(in_use);
+        (chosen.or(own_folder.map(|folder| folder.join(DEFAULT))).unwrap_or(here), None)
     }
 
     /// A file keeps to the policy that it uses, unless the user names another.
-    pub fn choose(&self, file: &Settings, history: &History, usual: &Choice) -> Result<Choice> {
+    pub fn choose(
+        &self,
+        file: &Settings,
+        history: &History,
+        usual: &Choice,
+        known: &[Server],
+    ) -> Result<Choice> {
         if let Some(root) = self.root.as_ref().filter(|_| !self.covers(&file.place)) {
             return Err(outside(&file.place.path, root));
         }
@@ -81,8 +92,21 @@ impl Scope {
                 (policy, Some(root))
             }
             Some((policy, false)) if from_environment().is_none() => (policy, None),
-            _ => usual.clone(),
+            // Another file of a project that shares its policy is shared too.
+            _ => self.shared_by_project(file, known).unwrap_or_else(|| usual.clone()),
         })
+    }
+
+    fn shared_by_project(&self, file: &Settings, known: &[Server]) -> Option<Choice> {
+        let root = repository(&file.place.path)?;
+        let is_within =
+            |place: &Place| place.owner == Owner::Project && below(root, &place.path).is_some();
+        if self.named.is_some() || !is_within(&file.place) {
+            return None;
+        }
+        let (policy, is_portable) =
+            most_used_policy(known.iter().filter(|it| is_within(&it.place)))?;
+        is_portable.then(|| (policy, Some(root.to_owned())))
     }
 }
 

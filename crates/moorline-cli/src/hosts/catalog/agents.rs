@@ -2,16 +2,30 @@
 
 use super::description::*;
 
+/// The administrator's lists for Copilot, in the terminal and in VS Code.
+pub const COPILOT_MANAGED_LISTS: List = List::Matchers {
+    files: &[by_system(
+        "/etc/github-copilot/managed-settings.json",
+        "/Library/Application Support/GitHubCopilot/managed-settings.json",
+        "C:/Program Files/GitHubCopilot/managed-settings.json",
+    )],
+    allowed: "allowedMcpServers",
+    denied: "deniedMcpServers",
+};
+
 pub const COPILOT: Host = Host {
     name: "Copilot CLI",
     user_files: &["~/.copilot/mcp-config.json"],
     project_files: &[".github/mcp.json", ".mcp.json"],
     plugin_files: &["~/.copilot/installed-plugins/*/*/.mcp.json"],
     moves: &[Move::of("~/.copilot", "COPILOT_HOME")],
-    lists: &[List::Disabled {
-        files: &["~/.copilot/settings.json", "~/.copilot/config.json"],
-        keys: &[&["disabledMcpServers"], &["disabled_mcp_servers"]],
-    }],
+    lists: &[
+        COPILOT_MANAGED_LISTS,
+        List::Disabled {
+            files: &["~/.copilot/settings.json", "~/.copilot/config.json"],
+            keys: &[&["disabledMcpServers"], &["disabled_mcp_servers"]],
+        },
+    ],
     tables: &[&["mcpServers"], &[]],
     // VS Code reads the user's file too.
     variables: &[Variable::Braced, Variable::Bare, Variable::Editor],

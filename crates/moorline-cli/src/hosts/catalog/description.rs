@@ -137,6 +137,8 @@ pub enum List {
     Exclusive { files: Files },
     /// `allowedMcpServers` and `deniedMcpServers`, by name, command or URL.
     AllowedAndDenied { managed: Files, others: Files },
+    /// Rules of the same form under these keys. Each file decides alone, and a name always counts.
+    Matchers { files: Files, allowed: &'static str, denied: &'static str },
     /// `mcp_servers.NAME.identity`, which each server must match once the table exists.
     Identities { files: Files },
     /// Rules with `matches` and `action`, of which the first that matches decides.

@@ -1,5 +1,6 @@
 //! Editors, and the agents that live in them.
 
+use super::agents::COPILOT_MANAGED_LISTS;
 use super::description::*;
 
 pub const CURSOR: Host = Host {
@@ -23,6 +24,14 @@ pub const VS_CODE: Host = Host {
         "~/.vscode-server/data/User/profiles/*/mcp.json",
     ],
     project_files: &[".vscode/mcp.json", ".vscode/settings.json", "*.code-workspace"],
+    lists: &[
+        COPILOT_MANAGED_LISTS,
+        List::Matchers {
+            files: &["CONFIG/Code*/User/settings.json"],
+            allowed: "chat.mcp.allowedServers",
+            denied: "chat.mcp.deniedServers",
+        },
+    ],
     tables: &[
         &["servers"],
         &["mcp", "servers"],

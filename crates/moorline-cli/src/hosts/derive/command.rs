@@ -130,8 +130,9 @@ impl<'a> Binder<'a> {
     fn path_in(&self, position: usize, text: &str) -> Option<PathBuf> {
         let path = Path::new(text);
         if path.is_absolute() {
-            // A container's `/srv/notes:/data` is no path.
-            let may_be_new = !text.contains([':', ',']) && path.parent().is_some_and(Path::is_dir);
+            // A container's `/srv/notes:/data` is no path, and neither is a shell's `/srv/run --fast`.
+            let may_be_new =
+                !text.contains([':', ',', ' ']) && path.parent().is_some_and(Path::is_dir);
             return (path.exists() || may_be_new).then(|| path.to_owned());
         }
         let path =

@@ -25,8 +25,9 @@ const PORTS: [(&str, u16); 7] = [
     ("amqp", 5672),
 ];
 
-/// A folder with one of these is the root of a program's code.
-const MANIFESTS: [&str; 3] = ["package.json", "pyproject.toml", "requirements.txt"];
+/// An argument that names a file of these kinds gives the server its settings or a key, to read.
+const SETTINGS_EXTENSIONS: [&str; 10] =
+    ["json", "yaml", "yml", "toml", "ini", "conf", "env", "pem", "crt", "key"];
 
 #[derive(Default)]
 struct Grants {
@@ -39,11 +40,17 @@ struct Grants {
 pub fn first(launch: &Launch, local: &Local, own_arguments: usize, guard: &Guard) -> Object {
     let mut grants = Grants::default();
     let folder = local.cwd.as_deref().unwrap_or(&launch.folder);
-    grants.read.extend(local.scripts.iter().filter_map(|(_, script)| code_folder(script)));
-    for (position, word) in launch.words().iter().enumerate().skip(own_arguments) {
-        if word.unset.is_empty() && local.scripts.iter().all(|(at, _)| *at != position) {
+    for (position, [previous, word]) in (1..).zip(launch.words().array_windows()) {
+        let is_script = local.scripts.iter().any(|(at, _)| *at == position);
+        if previous.text == "-m" {
+            // The sandbox finds the code around a script by itself, but not a module's.
+            let package = folder.join(word.text.split('.').next().unwrap_or_default());
+            grants.read.extend(package.is_dir().then_some(package));
+        } else if position >= own_arguments && word.unset.is_empty() && !is_script {
             let option = word.text.split_once('=').filter(|_| word.text.starts_with('-'));
-            grants.add(option.map_or(&word.text, |(_, value)| value), folder);
+            let text = option.map_or(word.text.as_str(), |(_, value)| value);
+            let extension = Path::new(text).extension().unwrap_or_default();
+            grants.add(text, folder, SETTINGS_EXTENSIONS.iter().any(|known| extension == *known));
         }
     }
     let mut names = Vec::new();
@@ -56,7 +63,7 @@ pub fn first(launch: &Launch, local: &Local, own_arguments: usize, guard: &Guard
         names.push(name);
         // A word such as `test` may happen to be the name of a folder.
         if value.unset.is_empty() && value.text.contains(is_separator) {
-            grants.add(&value.text, folder);
+            grants.add(&value.text, folder, false);
         }
     }
 
@@ -81,7 +88,7 @@ pub fn first(launch: &Launch, local: &Local, own_arguments: usize, guard: &Guard
 
 impl Grants {
     /// Grants what `text` names, if it is a URL or a path.
-    fn add(&mut self, text: &str, folder: &Path) {
+    fn add(&mut self, text: &str, folder: &Path, is_settings: bool) {
         if let Ok(url) = Url::parse(text)
             && let Some(host) = url.host_str()
         {
@@ -98,7 +105,9 @@ impl Grants {
         if text.is_empty() || path.parent().is_none() {
             return;
         }
-        if path.exists() {
+        if is_settings && path.is_file() {
+            self.read.insert(path);
+        } else if path.exists() {
             self.write.insert(path);
         } else if text.contains(is_separator) && path.extension().is_some() {
             // The server is to create this file.
@@ -109,14 +118,6 @@ impl Grants {
             );
         }
     }
-}
-
-/// The folder from which a script imports its modules.
-fn code_folder(script: &Path) -> Option<PathBuf> {
-    let mut folders = script.ancestors().skip(1).take_while(|folder| is_narrow(folder));
-    let nearest = folders.clone().next();
-    let root = folders.find(|folder| MANIFESTS.iter().any(|name| folder.join(name).is_file()));
-    root.or(nearest).map(Path::to_owned)
 }
 
 /// Whether a folder can be granted unasked: it does not hold the user's home.

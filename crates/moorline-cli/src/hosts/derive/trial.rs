@@ -75,7 +75,8 @@ impl<'a> Trial<'a> {
     pub async fn run(&self, old: Option<&Object>) -> Result<Seen> {
         let mut first_error = None;
         for choice in &self.plan.transport.choices {
-            let transport = old.map_or(choice.clone(), |old| inherit::transport(old, choice));
+            let transport = old
+                .map_or(choice.clone(), |old| inherit::transport(old, choice, &self.plan.launch));
             match self.with_sandbox(transport).await {
                 Ok(seen) => return Ok(seen),
                 Err(Failure { error, may_retry: true }) => _ = first_error.get_or_insert(error),

@@ -108,6 +108,11 @@ fn matches_url(wanted: &str, url: &str) -> bool {
         && (path.is_empty() || matches_wildcard(path, &parsed[url::Position::BeforePath..]))
 }
 
+/// The rule that admits exactly this command line.
+pub fn server_rule_lines(_name: &str, words: &[String]) -> String {
+    json!({"serverCommand": words}).to_string()
+}
+
 /// The requirement that admits exactly this command line.
 pub fn identity_lines(name: &str, words: &[String]) -> String {
     let quoted = |text: &str| Value::from(text).to_string();

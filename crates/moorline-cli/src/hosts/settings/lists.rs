@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::entry::Server;
 use super::file::read_value;
@@ -43,6 +43,17 @@ impl Objection {
 }
 
 impl Verdict {
+    /// What two lists say together.
+    fn and(self, other: Self) -> Self {
+        match (&self, &other) {
+            (Self::Denied(_), _) => self,
+            (Self::Allowed, _)
+            | (_, Self::Denied(_))
+            | (Self::AllowedByCommand, Self::Unlisted(_)) => other,
+            _ => self,
+        }
+    }
+
     pub fn objection(self) -> Option<Objection> {
         match self {
             Self::Allowed | Self::AllowedByCommand => None,
@@ -78,9 +89,7 @@ impl Lists {
                 Err(error) => {
                     return Verdict::Unknown(format!("the host's lists are unknown: {error}"));
                 }
-                Ok(denied @ Verdict::Denied(_)) => return denied,
-                Ok(other) if matches!(verdict, Verdict::Allowed) => verdict = other,
-                Ok(_) => {}
+                Ok(other) => verdict = verdict.and(other),
             }
         }
         verdict
@@ -131,6 +140,13 @@ impl Lists {
             }),
             List::AllowedAndDenied { managed, others } => {
                 Some(allowed_and_denied(server, read(managed)?, read(others)?))
+            }
+            List::Matchers { files, allowed, denied } => {
+                let files = read(files)?;
+                files
+                    .iter()
+                    .filter_map(|file| matchers(server, file, allowed, denied))
+                    .reduce(Verdict::and)
             }
             List::Identities { files } => {
                 read(files)?.iter().find_map(|file| identities(server, file))
@@ -202,8 +218,25 @@ fn allowed_and_denied(server: &Server, managed: Vec<File>, others: Vec<File>) ->
     }
     Verdict::Unlisted(Objection {
         reason: format!("`allowedMcpServers` in {} lacks it", shown(path)),
-        lines: Some(|_, words| json!({"serverCommand": words}).to_string()),
+        lines: Some(list_rules::server_rule_lines),
     })
+}
+
+fn matchers(server: &Server, file: &File, allowed: &str, denials: &str) -> Option<Verdict> {
+    let candidate = Candidate::of(server);
+    let has = |list: &str, key: &str| {
+        rules(file, list).into_iter().flatten().any(|rule| candidate.matches_server_rule(rule, key))
+    };
+    if has(denials, "serverName") || has(denials, candidate.rule_key()) {
+        return Some(denied(format!("`{denials}` in {} names it", shown(&file.0))));
+    }
+    rules(file, allowed)?;
+    if has(allowed, candidate.rule_key()) {
+        return Some(Verdict::AllowedByCommand);
+    }
+    let reason = format!("`{allowed}` in {} lacks it", shown(&file.0));
+    let objection = Objection { reason, lines: Some(list_rules::server_rule_lines) };
+    (!has(allowed, "serverName")).then_some(Verdict::Unlisted(objection))
 }
 
 fn identities(server: &Server, (path, root): &File) -> Option<Verdict> {

@@ -163,20 +163,35 @@ pub fn has_name(path: &Path, file: &str) -> bool {
 
 /// The files with servers of each plugin that is installed and not switched off.
 fn installed_plugins(host: &Host, index: &PluginIndex) -> Vec<PathBuf> {
-    let member = |file: &str, key: &str| {
-        let text = fs::read_to_string(find(host, &[file], &[]).first()?).ok()?;
-        Syntax::Jsonc.parse(&text).ok()?.remove(key)
-    };
+    let member = |file: &str, key: &str| top_member(find(host, &[file], &[]).first()?, key);
     let enabled = member(index.settings, "enabledPlugins").unwrap_or_default();
     let Some(Value::Object(plugins)) = member(index.file, "plugins") else { return Vec::new() };
     let mut folders = Vec::new();
     for (id, installed) in &plugins {
         if enabled.get(id) != Some(&Value::Bool(false)) {
-            let copies =
-                installed.as_array().map_or(std::slice::from_ref(installed), Vec::as_slice);
-            let paths = copies.iter().filter_map(|copy| copy.get("installPath")?.as_str());
+            let copies = one_or_many(installed).iter();
+            let paths = copies.filter_map(|copy| copy.get("installPath")?.as_str());
             folders.extend(paths.map(PathBuf::from));
         }
     }
-    find(host, index.files, &folders)
+    let mut files = find(host, index.files, &folders);
+    for folder in folders {
+        // A manifest may name other files in the place of its servers.
+        let manifests = find(host, index.files, std::slice::from_ref(&folder));
+        let named = manifests.iter().filter_map(|file| top_member(file, "mcpServers"));
+        let named: Vec<_> = named.flat_map(|it| one_or_many(&it).to_vec()).collect();
+        let paths = named.iter().filter_map(Value::as_str).map(|path| absolute(&folder.join(path)));
+        files.extend(
+            paths.filter(|path| path.extension() == Some("json".as_ref()) && path.is_file()),
+        );
+    }
+    files
+}
+
+fn top_member(file: &Path, key: &str) -> Option<Value> {
+    Syntax::Jsonc.parse(&fs::read_to_string(file).ok()?).ok()?.remove(key)
+}
+
+fn one_or_many(value: &Value) -> &[Value] {
+    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
 }

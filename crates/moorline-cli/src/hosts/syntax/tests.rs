@@ -131,3 +131,34 @@ fn an_error_gives_the_line_and_nothing_of_it() {
         assert!(error.starts_with("line 3") && !error.contains("hunter2"), "{error}");
     }
 }
+
+#[test]
+fn yaml_changes_only_what_differs() {
+    for (text, wanted, expected) in [
+        (
+            "\u{feff}# top\r\ncmd: a  # why\r\nargs:\r\n- x  # first\r\nn: 1\r\n",
+            json!({"cmd": "g", "args": ["run", "a", "x"], "n": 1}),
+            "\u{feff}# top\r\ncmd: g  # why\r\nargs:\r\n- run\r\n- a\r\n- x  # first\r\nn: 1\r\n",
+        ),
+        (
+            "s:\n  - old: 1\n    name: é\n    args:\n    gone:\n      a: b\n  # next\n  - name: t\n",
+            json!({"s": [{"name": "é", "args": ["x"]}, {"name": "t"}]}),
+            "s:\n  - name: é\n    args: [x]\n  # next\n  - name: t\n",
+        ),
+        (
+            "s: {uri: u, args: [], gone: 1}  # c\n",
+            json!({"s": {"cmd": "g", "args": ["u"]}}),
+            "s: {cmd: g, args: [u]}  # c\n",
+        ),
+    ] {
+        assert_eq!(edit(Syntax::Yaml, text, wanted), expected);
+    }
+}
+
+#[test]
+fn yaml_leaves_what_an_anchor_shares_and_quotes_nothing_in_an_error() {
+    let wanted = json!({"a": {"cmd": "g"}, "b": {"cmd": "x"}});
+    assert!(Syntax::Yaml.edit("a: &x {cmd: x}\nb: *x\n", wanted.as_object().unwrap()).is_err());
+    let error = Syntax::Yaml.parse("a: 1\nb: hunter2: x\n").unwrap_err();
+    assert!(error.starts_with("line 2") && !error.contains("hunter2"), "{error}");
+}
