@@ -166,10 +166,10 @@ fn denied(reason: String) -> Verdict {
 /// The projects whose settings have a say over `server`.
 fn projects(server: &Server) -> Vec<PathBuf> {
     let mut folders = project_folders();
-    if let Some(own) = &server.place.project {
-        if !folders.iter().any(|folder| real(folder) == real(own)) {
-            folders = vec![own.clone()];
-        }
+    if let Some(own) = &server.place.project
+        && !folders.iter().any(|folder| real(folder) == real(own))
+    {
+        folders = vec![own.clone()];
     }
     folders
 }
