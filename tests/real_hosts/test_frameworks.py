@@ -57,3 +57,29 @@ def test_another_command_is_not_started(project, examples, name):
     done = run(project, examples, name)
     assert done.returncode != 0 and "TransportSpoofingError" in done.stderr, done.stderr
     assert not (examples / "started").exists()
+
+
+FASTMCP_CLIENT = """
+import asyncio, sys
+import fastmcp, moorline, moorline.fastmcp
+
+async def main():
+    secure = getattr(moorline, f"secure_{sys.argv[1]}_transport")
+    first = fastmcp.Client(moorline.fastmcp.GuardedTransport(secure(sys.argv[2])))
+    async with first:
+        async with first.new() as second:
+            print((await second.call_tool("where")).content[0].text)
+        print((await first.call_tool("where")).content[0].text)
+
+asyncio.run(main())
+"""
+
+
+@pytest.mark.parametrize(("kind", "path"), [("http", "/mcp"), ("sse", "/sse")])
+def test_fastmcp_opens_overlapping_sessions_with_a_url(project, examples, server, remote, kind, path):
+    url = server.origin() + path
+    remote(url)
+    command = [EXAMPLES["with_pydantic_ai.py"], "-c", FASTMCP_CLIENT, kind, url]
+    done = subprocess.run(command, env=project.env, cwd=examples, capture_output=True, text=True, timeout=TIMEOUT)
+    assert done.stdout.split() == [server.address] * 2, done.stderr
+    assert len({record["session"] for record in project.audit(event="call")}) == 2
