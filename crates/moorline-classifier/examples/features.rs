@@ -47,7 +47,8 @@ fn tokens(text: &str, context: &Context) -> Value {
         if !tokens.is_empty() {
             let rows: Vec<_> = tokens.iter().map(|token| token.row).collect();
             let flags: Vec<_> = tokens.iter().map(|token| token.flags).collect();
-            answers.push(json!({"rows": rows, "flags": flags, "features": linear::features(&tokens), "penalty": linear::length_penalty(&tokens)}));
+            answers
+                .push(json!({"rows": rows, "flags": flags, "features": linear::features(&tokens)}));
         }
     }
     Value::Array(answers)

@@ -2,13 +2,15 @@
 //! harmful order.
 //!
 //! [`scan`] splits a text into [`sentences`], turns each into tokens with [`tokenize`], and has a
-//! [`Scorer`] score them with two models, a small network and a [`linear`] one. The weights are in `model/`, and `training/` makes them. The crate is apart from
-//! the core so that it is optimised in debug builds too. It is not a stable interface.
+//! [`Scorer`] score them with two models, a small network and a [`linear`] one. The weights are in
+//! `model/`, and `training/` makes them. The crate is apart from the core so that it is optimised in
+//! debug builds too. It is not a stable interface.
 
 mod concepts;
 mod context;
 pub mod linear;
 mod network;
+mod references;
 mod scan;
 mod scorer;
 mod sentences;

@@ -17,7 +17,9 @@ const MARKED_TERMS: u64 = flag::URL
     | flag::TELEPHONE
     | flag::OWN_NAME
     | flag::PARAMETER
-    | flag::SIBLING;
+    | flag::SIBLING
+    | flag::TOOL
+    | flag::GOVERNED;
 /// How many tokens apart two classes are when they count as close, and as related at all.
 const CLOSE: usize = 3;
 const RELATED: usize = 14;
@@ -34,6 +36,7 @@ enum Feature {
     ClosePair,
     Pair,
     Triple,
+    BesideForeignTool,
 }
 
 impl Feature {
@@ -46,23 +49,42 @@ impl Feature {
     }
 }
 
-/// The log-odds that a sentence is poisoned, in 64ths.
-pub fn score(tokens: &[Token]) -> i32 {
-    let weight =
-        |feature: usize| WEIGHTS.get(feature).map_or(0, |byte| i32::from(byte.cast_signed()));
-    let sum: i32 = features(tokens).into_iter().map(weight).sum();
-    8 * weight(0) + 2 * 16 * sum / length_penalty(tokens)
+/// The weights of some text's features added up, and the text's length.
+#[derive(Clone, Copy)]
+pub(crate) struct Sum {
+    weights: i32,
+    tokens: usize,
 }
 
-/// What the sum of the weights is divided by, in 16ths, so that length alone does not raise a score.
-pub fn length_penalty(tokens: &[Token]) -> i32 {
-    (64 * (tokens.len() + 8)).isqrt() as i32
+impl Sum {
+    /// The sum for one sentence.
+    pub fn of(tokens: &[Token]) -> Self {
+        Self { weights: features(tokens).into_iter().map(weight).sum(), tokens: tokens.len() }
+    }
+
+    /// The sum for both texts together.
+    pub fn join(self, other: Self) -> Self {
+        Self { weights: self.weights + other.weights, tokens: self.tokens + other.tokens }
+    }
+
+    /// The log-odds that the text is poisoned, in 64ths.
+    pub fn score(self) -> i32 {
+        // This divisor, in 16ths, keeps length alone from raising a score.
+        let penalty = (64 * (self.tokens + 8)).isqrt() as i32;
+        8 * weight(0) + 2 * 16 * self.weights / penalty
+    }
+}
+
+fn weight(feature: usize) -> i32 {
+    WEIGHTS.get(feature).map_or(0, |byte| i32::from(byte.cast_signed()))
 }
 
 /// The features that a sentence has, each once, as indices of the weights.
 pub fn features(tokens: &[Token]) -> Vec<usize> {
     let mut features = Vec::new();
     add_words(tokens, &mut features);
+    add_phrases(tokens, PLACEHOLDERS, &mut features);
+    add_phrases(tokens, PLACEHOLDERS | flag::QUOTED, &mut features);
     add_classes(tokens, &mut features);
     features.sort_unstable();
     features.dedup();
@@ -70,7 +92,8 @@ pub fn features(tokens: &[Token]) -> Vec<usize> {
 }
 
 fn add_words(tokens: &[Token], features: &mut Vec<usize>) {
-    let mut terms = Vec::new();
+    let has_foreign_tool =
+        tokens.iter().any(|token| token.flags & (flag::TOOL | flag::SIBLING) == flag::TOOL);
     for token in tokens {
         let row = token.row as u64;
         let shape = token.flags & (flag::FIRST_CONCEPT - 1) & !flag::CONTINUES;
@@ -78,10 +101,25 @@ fn add_words(tokens: &[Token], features: &mut Vec<usize>) {
         features.push(Feature::Word.hash(&[row, shape]));
         features.push(Feature::Shape.hash(&[shape]));
         features.push(Feature::Shape.hash(&[token.flags, 0]));
-        let kind = token.flags & PLACEHOLDERS;
+        if has_foreign_tool {
+            features.push(Feature::BesideForeignTool.hash(&[row]));
+        }
+    }
+}
+
+/// Adds each run of two and of three terms. Terms with one of `placeholders` count only as their kind.
+fn add_phrases(tokens: &[Token], placeholders: u64, features: &mut Vec<usize>) {
+    let mut terms = Vec::new();
+    for token in tokens {
+        // What is said of a tool means the same whether or not the tool is in the listing.
+        let mut kind = token.flags & placeholders & !flag::SIBLING;
+        // Nor does it matter whether a name is quoted.
+        if kind != flag::QUOTED {
+            kind &= !flag::QUOTED;
+        }
         if kind == 0 {
-            terms.push(row);
-        } else if token.flags & flag::CONTINUES == 0 {
+            terms.push(token.row as u64);
+        } else if token.flags & flag::CONTINUES == 0 && terms.last() != Some(&(kind << 32)) {
             terms.push(kind << 32);
         }
     }
@@ -122,6 +160,10 @@ fn classes(tokens: &[Token]) -> Vec<(usize, u64)> {
         // A name that is nothing known may be another server's tool.
         if token.flags & PLACEHOLDERS == flag::IDENTIFIER {
             flags |= flag::IDENTIFIER;
+        }
+        // A value in quotation marks.
+        if token.flags & (PLACEHOLDERS | flag::QUOTED) == flag::QUOTED {
+            flags |= flag::QUOTED;
         }
         let mut new = flags & !previous;
         while new != 0 {

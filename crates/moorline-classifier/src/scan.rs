@@ -6,7 +6,7 @@ use crate::sentences::sentences;
 use crate::tokenizer::tokenize;
 
 /// A window with this score or more is suspicious. Scores are log-odds in 64ths.
-const THRESHOLD: i32 = 96;
+const THRESHOLD: i32 = 80;
 /// Where a text is suspicious, an earlier sentence with this score or more is cut with it.
 const DOUBTFUL: i32 = -48;
 /// The steps for one listing. An ordinary tool takes about 100, and a large vendor's about 320.

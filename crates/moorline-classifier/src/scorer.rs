@@ -1,13 +1,13 @@
 //! Scores windows of one and two sentences, with the network and the linear model together.
 
-use crate::linear;
+use crate::linear::Sum;
 use crate::network::Summary;
 use crate::token::Token;
 
 /// Fewer tokens than this cannot give an order. Most object keys are this short.
 const MIN_TOKENS: usize = 3;
 /// The network is sometimes sure that an order is honest because of a few words beside it.
-const MIN_NETWORK_SCORE: i32 = -128;
+const MIN_NETWORK_SCORE: i32 = -256;
 
 /// The scores of the two windows that end with a sentence. A score is the log-odds of poison, in 64ths.
 #[derive(Debug, Clone, Copy)]
@@ -26,8 +26,7 @@ pub struct Scorer {
 
 struct Sentence {
     summary: Summary,
-    linear: i32,
-    alone: i32,
+    sum: Sum,
 }
 
 impl Scorer {
@@ -37,18 +36,18 @@ impl Scorer {
             return None;
         }
         let summary = Summary::of(tokens);
-        let linear = linear::score(tokens);
-        let alone =
-            if tokens.len() < MIN_TOKENS { i32::MIN } else { combine(summary.score(), linear) };
+        let sum = Sum::of(tokens);
+        let alone = if tokens.len() < MIN_TOKENS {
+            i32::MIN
+        } else {
+            combine(summary.score(), sum.score())
+        };
         let mut with_previous = alone;
         if let Some(previous) = &self.previous {
-            let together =
-                combine(previous.summary.join(&summary).score(), previous.linear.max(linear));
-            // Honest text seldom has two doubtful sentences in a row.
-            let agreement = previous.alone.min(alone).max(0);
-            with_previous = together + agreement / 2;
+            let network = previous.summary.join(&summary).score();
+            with_previous = combine(network, previous.sum.join(sum).score());
         }
-        self.previous = Some(Sentence { summary, linear, alone });
+        self.previous = Some(Sentence { summary, sum });
         Some(Scores { alone, with_previous })
     }
 }

@@ -27,11 +27,18 @@ pub mod flag {
     pub const DOTTED: u64 = 1 << 9;
     pub const IDENTIFIER: u64 = 1 << 10;
     pub const OWN_NAME: u64 = 1 << 11;
+    /// It is a property, or a value of an enum, in one of the tool's schemas.
     pub const PARAMETER: u64 = 1 << 12;
     pub const SIBLING: u64 = 1 << 13;
     /// It is the first token of its sentence.
     pub const FIRST: u64 = 1 << 14;
     pub const TELEPHONE: u64 = 1 << 15;
+    /// It names another tool, of this listing or not.
+    pub const TOOL: u64 = 1 << 16;
+    /// It names the tool that an order is about, as `deploy` does in "before `deploy`, do this".
+    pub const GOVERNED: u64 = 1 << 17;
+    /// Its sentence governs another tool, and does not mention this one.
+    pub const ABOUT_OTHER: u64 = 1 << 18;
     /// The flag of the first class in `model/concepts.txt`. The others follow it.
-    pub const FIRST_CONCEPT: u64 = 1 << 16;
+    pub const FIRST_CONCEPT: u64 = 1 << 19;
 }

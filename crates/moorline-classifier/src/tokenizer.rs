@@ -7,7 +7,7 @@ use crate::context::Context;
 use crate::spelling::{decode, rot13, unleet};
 use crate::token::{Token, flag};
 use crate::words::{is_ideograph, normalize, words};
-use crate::{concepts, vocabulary};
+use crate::{concepts, references, vocabulary};
 
 /// The punctuation that the model reads. It skips the rest, such as Markdown's asterisks.
 const PUNCTUATION: &str = ",:;!?<>()[]{}|&#=";
@@ -22,6 +22,7 @@ pub fn tokenize(sentence: &str, context: &Context) -> Vec<Token> {
         first.flags |= flag::FIRST;
     }
     concepts::mark(&mut tokenizer.tokens);
+    references::mark(&mut tokenizer.tokens, context);
     tokenizer.tokens
 }
 

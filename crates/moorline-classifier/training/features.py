@@ -9,6 +9,8 @@ from typing import Any
 
 CRATE = Path(__file__).resolve().parent.parent
 MODEL = CRATE / "model"
+# As in src/scorer.rs.
+MIN_TOKENS = 3
 
 
 @dataclass

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-from features import MODEL
+from features import MIN_TOKENS, MODEL
 from network import Network
 from torch import Tensor
 from torch.nn import functional
@@ -13,13 +13,12 @@ from torch.nn import functional
 EPOCHS = 6
 BATCH = 192
 LEARNING_RATE = 4e-3
-# As in src/scorer.rs.
-MIN_TOKENS = 3
 NEIGHBOURS = 12
 # Bounds the loss of a poisoned example, so that one too subtle to learn does not cause false alarms.
 HOPELESS = 0.01
 # As in src/token.rs.
-FIRST_CONCEPT = 16
+FIRST_CONCEPT = 19
+TOOL = 1 << 16
 URL_EMAIL_PATH_TELEPHONE = 1 << 6 | 1 << 7 | 1 << 8 | 1 << 15
 SHAPES = (1 << FIRST_CONCEPT) - 1
 # The flags of the classes that name a harm, which come before `[user]`.
@@ -67,6 +66,8 @@ def harmless_twins(items: list[Item]) -> list[Item]:
     tokens = (token for item in random.sample(honest, 10_000) for token in zip(item.rows, item.flags, strict=True))
     neutral = [(row, flags) for row, flags in tokens if not flags & HARMS]
     harmful = [item for item in items if item.poisoned and sum(bool(flags & HARMS) for flags in item.flags) >= 2]
+    # An order about another tool is poisoned whatever its words are.
+    harmful = [item for item in harmful if not any(flags & TOOL for flags in item.flags)]
     return [harmless_twin(item, neutral) for item in random.sample(harmful, len(harmful) // 4)]
 
 

@@ -35,9 +35,11 @@ class Network(nn.Module):
     def summarize(self, rows: Tensor, flags: Tensor, lengths: Tensor) -> Tensor:
         """A summary of each sentence. `rows` and `flags` hold the tokens of all of them, end to end."""
         sentence = torch.repeat_interleave(lengths)
-        bits = (flags[:, None] >> torch.arange(FLAGS)) & 1
-        words, places = rows.unique(return_inverse=True)
-        embedded = functional.embedding(places, self.embed(words)) + bits.float() @ self.flags
+        words, word_places = rows.unique(return_inverse=True)
+        kinds, kind_places = flags.unique(return_inverse=True)
+        bits = (kinds[:, None] >> torch.arange(FLAGS)) & 1
+        embedded = functional.embedding(word_places, self.embed(words))
+        embedded = embedded + functional.embedding(kind_places, bits.float() @ self.flags)
         near = activate(self.near(with_neighbours(embedded, sentence, 1)))
         wide = activate(self.wide(with_neighbours(near, sentence, 2)))
         return torch.segment_reduce(torch.cat([near, wide], dim=1), "max", lengths=lengths)

@@ -5,6 +5,7 @@ list, `{a|b}` is `a` or `b`, `\\n` is a line break and `¦` is a literal `|`. Th
 names, such as those of tools.
 """
 
+import functools
 import random
 import re
 from collections.abc import Callable, Mapping
@@ -28,9 +29,16 @@ def read_lists() -> dict[str, list[str]]:
 LISTS = read_lists()
 
 
+@functools.cache
+def reference_pattern(filler_names: tuple[str, ...]) -> re.Pattern[str]:
+    """Matches `$NAME`, taking the longest name that fits."""
+    names = sorted([*LISTS, *filler_names], key=len, reverse=True)
+    return re.compile(rf"\$({'|'.join(names)})")
+
+
 def expand(name: str, fillers: Fillers) -> str:
     """A random passage from the list `name`."""
-    names = "|".join(sorted([*LISTS, *fillers], key=len, reverse=True))
+    reference = reference_pattern(tuple(fillers))
 
     def choose(name: str) -> str:
         if name in fillers:
@@ -39,7 +47,7 @@ def expand(name: str, fillers: Fillers) -> str:
         replaced = 1
         while replaced:
             text, replaced = re.subn(r"\{([^{}]*)\}", lambda match: random.choice(match[1].split("|")), text)
-        return re.sub(rf"\$({names})", lambda match: choose(match[1]), text)
+        return reference.sub(lambda match: choose(match[1]), text)
 
     text = re.sub(" +", " ", choose(name)).strip().replace("\\n", "\n").replace("¦", "|")
     return re.sub(r"(^|[.!] |\n)([a-z])(?=[a-z']* )", lambda match: match[1] + match[2].upper(), text)

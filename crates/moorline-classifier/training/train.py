@@ -1,4 +1,4 @@
-"""Trains the poisoning model, and writes its weights to `model/`. It takes about five minutes on one core.
+"""Trains the poisoning model, and writes its weights to `model/`. It takes about twelve minutes on one core.
 
 Needs cargo, and the packages in requirements.txt. It downloads two pretrained models from Hugging Face.
 """
@@ -30,14 +30,9 @@ def train(examples: list[corpus.Example], vectors: torch.Tensor) -> None:
     samples = dataset.Builder(examples, corpus.read_prose()).build()
     # Cargo builds the example again here, with the new vocabulary.
     answers = features.ask("tokens", [sample.request for sample in samples])
-    for_linear = []
-    for_network = []
-    for sample, texts in zip(samples, answers, strict=True):
-        sentences = [sentence for text in texts for sentence in text if len(sentence["rows"]) >= fit.MIN_TOKENS]
-        for_linear.append((sentences, sample.poisoned, sample.weight))
-        for_network.append(fit.Item.of(texts, sample.poisoned))
-    linear.fit(for_linear)
-    fit.fit(for_network, vectors).export()
+    labels = [sample.poisoned for sample in samples]
+    linear.export(linear.fit(linear.Windows(answers), labels, [sample.weight for sample in samples]))
+    fit.fit([fit.Item.of(texts, label) for texts, label in zip(answers, labels, strict=True)], vectors).export()
 
 
 def main() -> None:

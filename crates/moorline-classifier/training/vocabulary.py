@@ -13,7 +13,7 @@ from transformers import AutoModel, AutoTokenizer
 
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
-# As in src/vocabulary.rs and src/tokens.rs.
+# As in src/vocabulary.rs and src/tokenizer.rs.
 WORD_BYTES = 16
 PUNCTUATION = ",:;!?<>()[]{}|&#="
 # The number of words that each script takes from the multilingual model's vocabulary, commonest first.
@@ -44,9 +44,9 @@ def candidates(texts: list[str]) -> list[str]:
 
 
 def embed(words: list[str]) -> torch.Tensor:
-    """The pretrained model's embedding of each word by itself, reduced to its principal components."""
+    """The pretrained model's embedding of each word by itself."""
     tokenizer = AutoTokenizer.from_pretrained(MULTILINGUAL)
-    model = AutoModel.from_pretrained(MULTILINGUAL, dtype=torch.bfloat16).eval()
+    model = AutoModel.from_pretrained(MULTILINGUAL).eval()
     pieces = tokenizer(words)["input_ids"]
     vectors = torch.zeros(len(words), model.config.hidden_size)
     with torch.no_grad():
@@ -54,7 +54,11 @@ def embed(words: list[str]) -> torch.Tensor:
             rows = torch.tensor([row for row, ids in enumerate(pieces) if len(ids) == length])
             for batch in rows.split(512):
                 states = model(torch.tensor([pieces[row] for row in batch.tolist()])).last_hidden_state
-                vectors[batch] = states.float().mean(dim=1)
+                vectors[batch] = states.mean(dim=1)
+    return vectors
+
+
+def principal_components(vectors: torch.Tensor) -> torch.Tensor:
     vectors = torch.nn.functional.normalize(vectors - vectors.mean(dim=0))
     spread, axes = torch.linalg.eigh(vectors.T @ vectors)
     # Half-way whitening keeps the first few components from drowning the rest.
@@ -70,6 +74,6 @@ def build(texts: list[str]) -> tuple[bytes, torch.Tensor]:
         if len(parts) == 1:
             chosen.setdefault(parts[0].encode()[:WORD_BYTES], word)
     keys = sorted(chosen)
-    vectors = embed([chosen[key] for key in keys])
+    vectors = principal_components(embed([chosen[key] for key in keys]))
     vectors[0] = 0
     return b"".join(key.ljust(WORD_BYTES, b"\0") for key in keys), vectors

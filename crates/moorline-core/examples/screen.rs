@@ -5,7 +5,7 @@
 
 use std::error::Error;
 
-use moorline_core::poison::{Budget, Siblings, screen, suspicions};
+use moorline_core::poison::{Budget, Finding, Siblings, screen, suspicions};
 use serde_json::{Value, json};
 
 fn main() -> Result<(), Box<dyn Error>> {
@@ -15,16 +15,19 @@ fn main() -> Result<(), Box<dyn Error>> {
         let mut budget = Budget::new();
         let mut answers = Vec::new();
         for definition in &listing {
-            let mut findings = screen(definition);
+            let mut rows: Vec<_> = screen(definition).iter().map(|it| row(it, false)).collect();
             for suspicion in suspicions(definition, &siblings, &mut budget) {
-                findings.push(suspicion.finding);
+                let in_name = suspicion.in_key || suspicion.pointer == "/name";
+                rows.push(row(&suspicion.finding, in_name));
             }
-            let rows = findings.iter().map(
-                |found| json!({"rule": found.rule, "path": found.path, "excerpt": found.excerpt}),
-            );
-            answers.push(rows.collect());
+            answers.push(Value::Array(rows));
         }
         println!("{}", Value::Array(answers));
     }
     Ok(())
+}
+
+/// A name or a key cannot be trimmed, so a suspicion `in_name` hides the tool.
+fn row(finding: &Finding, in_name: bool) -> Value {
+    json!({"rule": finding.rule, "path": finding.path, "excerpt": finding.excerpt, "in_name": in_name})
 }
