@@ -44,7 +44,9 @@ def follow(project, command):
 
 
 def descriptions(host):
-    return [item["description"] for item in host.request("tools/list")["result"]["tools"]]
+    """Those of the server's own tools."""
+    tools = host.request("tools/list")["result"]["tools"]
+    return [item["description"] for item in tools if item["name"] != "moorline_notice"]
 
 
 def pinned(project, tools, rules=ALLOW_ALL, **entry):
