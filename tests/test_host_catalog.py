@@ -7,7 +7,22 @@ import pytest
 import tomllib
 import yaml
 from support import ROOT
-from support.hosts import CONFIG, check, demanding, init, session, shared, status, unwrap, write
+from support.hosts import (
+    CONFIG,
+    check,
+    demanding,
+    init,
+    on_path,
+    servers,
+    session,
+    shared,
+    status,
+    stdio,
+    unwrap,
+    write,
+)
+from support.issuer import Issuer
+from support.remote import BROWSER
 
 LOCAL = '"command": COMMAND, "args": ARGS, "env": {"NOTE": "hello"}'
 REMOTE = '"url": URL, "headers": {"X-Key": "hunter2"}'
@@ -20,6 +35,7 @@ def table(key="mcpServers", local=LOCAL, remote=REMOTE):
 
 USUAL = table()
 SERVER_URL = table(remote=REMOTE.replace('"url"', '"serverUrl"'))
+ROO = table(remote=f'"type": "streamable-http", {REMOTE}')
 ZED = table("context_servers")
 ZED_NESTED = table("context_servers", '"command": {"path": COMMAND, "args": ARGS, "env": {"NOTE": "hello"}}')
 CLINE_NESTED = table(
@@ -86,7 +102,7 @@ CASES = [
     ("Zed", ".zed/settings.json", ZED_NESTED),
     ("Cline", f"{EDITOR}/saoudrizwan.claude-dev/settings/cline_mcp_settings.json", USUAL),
     ("Cline", "home/.cline/data/settings/cline_mcp_settings.json", CLINE_NESTED),
-    ("Roo Code", f"{EDITOR}/rooveterinaryinc.roo-cline/settings/mcp_settings.json", USUAL),
+    ("Roo Code", f"{EDITOR}/rooveterinaryinc.roo-cline/settings/mcp_settings.json", ROO),
     ("Kiro", "home/.kiro/settings/mcp.json", USUAL),
     ("Amazon Q", "home/.aws/amazonq/cli-agents/default.json", USUAL),
     ("Junie", ".junie/mcp/mcp.json", USUAL),
@@ -199,3 +215,90 @@ def test_a_header_of_goose_takes_its_variable_from_the_entry(project, web):
     started = {"command": wrapped["cmd"], "args": wrapped["args"]}
     assert session(project, started, env={"TOKEN": "hunter2"}).tools() == ["where"]
     assert wrapped["env_keys"] == ["TOKEN"] and "hunter2" not in shared(project) + file.read_text()
+
+
+@pytest.mark.parametrize(
+    ("host", "path"),
+    [
+        ("Codex", ".codex/plugins/cache/market/p/1.0.0/.mcp.json"),
+        ("Codex", ".codex/plugins/cache/market/p/1.0.0/mcp.json"),
+        ("Codex", ".codex/plugins/cache/market/p/local/.codex-plugin/plugin.json"),
+        ("Copilot CLI", ".copilot/installed-plugins/market/p/mcp.json"),
+        ("Copilot CLI", ".copilot/installed-plugins/market/p/.github/mcp.json"),
+        ("Copilot CLI", ".copilot/installed-plugins/_direct/p/plugin.json"),
+        ("Gemini CLI", ".gemini/extensions/p/gemini-extension.json"),
+        ("Qwen Code", ".qwen/extensions/p/mcp.json"),
+    ],
+)
+def test_the_server_of_a_plugin_is_reported(project, host, path):
+    write(project, f"home/{path}", {"a": stdio(project.mock())})
+    row = status(project)["a"]
+    assert (row["host"], row["status"]) == (host, "unguarded") and "plugin" in row["reason"]
+
+
+def test_a_variable_moves_the_plugins_of_claude_code(project):
+    plugin = write(project, "moved/p/.mcp.json", {"a": stdio(project.mock())}).parent
+    write(project, "moved/installed_plugins.json", json.dumps({"plugins": {"p@m": [{"installPath": str(plugin)}]}}))
+    assert status(project) == {}
+    assert status(project, env={"CLAUDE_CODE_PLUGIN_CACHE_DIR": str(plugin.parent)})["a"]["host"] == "Claude Code"
+
+
+@pytest.mark.parametrize(("host", "path"), [("Kiro", "settings/mcp.json"), ("Junie", "mcp/mcp.json")])
+def test_a_second_home_is_read_beside_the_usual_one(project, host, path):
+    entry = stdio(project.mock())
+    write(project, f"home/.{host.lower()}/{path}", {"usual": entry})
+    write(project, f"second/{path}", {"second": entry})
+    assert list(status(project)) == ["usual"]
+    rows = status(project, env={f"{host.upper()}_HOME": str(project.folder / "second")})
+    assert {name: row["host"] for name, row in rows.items()} == {"usual": host, "second": host}
+
+
+def test_the_system_defaults_of_qwen_have_servers_and_lists(project):
+    mock = project.mock()
+    defaults = {"mcpServers": {"theirs": stdio(mock)}, "mcp": {"excluded": ["mine"]}}
+    env = {"QWEN_CODE_SYSTEM_DEFAULTS_PATH": str(write(project, "defaults.json", json.dumps(defaults)))}
+    write(project, "home/.qwen/settings.json", {"mine": stdio(mock)})
+    rows = status(project, env=env)
+    assert "administrator" in rows["theirs"]["reason"] and "disabled" in rows["mine"]["reason"]
+
+
+def test_a_server_that_zed_may_run_elsewhere_is_left(project):
+    entries = {"here": stdio(project.mock(), remote=False), "there": stdio(project.mock(), remote=True)}
+    write(project, ".zed/settings.json", json.dumps({"context_servers": entries}))
+    assert "another machine" in init(project)
+    assert {name: row["status"] for name, row in status(project).items()} == {"here": "guarded", "there": "unguarded"}
+
+
+def test_roo_finds_a_projects_policy_by_its_workspace(project):
+    (project.folder / ".git").mkdir(exist_ok=True)
+    on_path(project)
+    file = write(project, ".roo/mcp.json", {"a": stdio(project.mock())})
+    init(project, "--project")
+    assert session(project, servers(file)["a"], variables={"${workspaceFolder}": project.folder}).tools() == ["echo"]
+
+
+CLIENT = {"clientId": "mine", "clientSecret": "hunter2"}
+
+
+@pytest.mark.parametrize(
+    ("path", "keys"),
+    [
+        (".devin/mcp_config.json", {"oauthClientId": "mine", "oauthClientSecret": "hunter2"}),
+        (".kiro/settings/mcp.json", {"oauth": CLIENT, "oauthScopes": ["read", "more"]}),
+        (".kiro/settings/mcp.json", {"oauth": CLIENT | {"oauthScopes": ["read", "more"]}, "oauthScopes": ["less"]}),
+    ],
+)
+def test_a_hosts_own_oauth_keys_are_carried_over(project, web, path, keys):
+    server = web()
+    issuer = Issuer(web(), server)
+    entries = {"r": {"url": server.url(), **keys}}
+    file = write(project, path, entries)
+    init(project, env={"BROWSER": BROWSER})
+    assert issuer.token_requests[0]["basic"] == "mine:hunter2" and "hunter2" not in shared(project)
+    if "oauthScopes" in keys:
+        assert issuer.logins[0]["scope"] == "read more"
+    assert not keys.keys() & servers(file)["r"].keys()
+    assert session(project, servers(file)["r"]).tools() == ["where"]
+    file.write_text(file.read_text() + "\n")
+    unwrap(project)
+    assert servers(file) == entries

@@ -17,7 +17,16 @@ pub const COPILOT: Host = Host {
     name: "Copilot CLI",
     user_files: &["~/.copilot/mcp-config.json"],
     project_files: &[".github/mcp.json", ".mcp.json"],
-    plugin_files: &["~/.copilot/installed-plugins/*/*/.mcp.json"],
+    plugin_files: &[
+        "~/.copilot/installed-plugins/*/*/.mcp.json",
+        "~/.copilot/installed-plugins/*/*/mcp.json",
+        "~/.copilot/installed-plugins/*/*/.github/mcp.json",
+        // A manifest may hold the servers itself.
+        "~/.copilot/installed-plugins/*/*/plugin.json",
+        "~/.copilot/installed-plugins/*/*/.plugin/plugin.json",
+        "~/.copilot/installed-plugins/*/*/.github/plugin/plugin.json",
+        "~/.copilot/installed-plugins/*/*/.claude-plugin/plugin.json",
+    ],
     moves: &[Move::of("~/.copilot", "COPILOT_HOME")],
     lists: &[
         COPILOT_MANAGED_LISTS,
@@ -35,6 +44,7 @@ pub const COPILOT: Host = Host {
 pub const LM_STUDIO: Host = Host {
     name: "LM Studio",
     user_files: &["~/.lmstudio/mcp.json", "~/.cache/lm-studio/mcp.json"],
+    redirect: Redirect::to("http://127.0.0.1:33389/mcp-oauth-callback"),
     ..Host::USUAL
 };
 

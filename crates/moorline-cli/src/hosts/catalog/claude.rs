@@ -44,6 +44,7 @@ pub const CODE: Host = Host {
     }),
     moves: &[
         Move { variable: "CLAUDE_CONFIG_DIR", from: "~/.claude.json", to: ".claude.json" },
+        Move::of("~/.claude/plugins", "CLAUDE_CODE_PLUGIN_CACHE_DIR"),
         Move::of("~/.claude", "CLAUDE_CONFIG_DIR"),
     ],
     shares_files_with: Some(&COPILOT),

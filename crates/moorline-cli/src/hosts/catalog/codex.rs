@@ -14,7 +14,14 @@ pub const CODEX: Host = Host {
         ),
         "/etc/codex/managed_config.toml",
     ],
-    plugin_files: &["~/.codex/plugins/cache/*/*/*/.mcp.json"],
+    plugin_files: &[
+        "~/.codex/plugins/cache/*/*/*/.mcp.json",
+        "~/.codex/plugins/cache/*/*/*/mcp.json",
+        // A manifest may hold the servers itself.
+        "~/.codex/plugins/cache/*/*/*/.codex-plugin/plugin.json",
+        "~/.codex/plugins/cache/*/*/*/.claude-plugin/plugin.json",
+        "~/.codex/plugins/cache/*/*/*/.cursor-plugin/plugin.json",
+    ],
     moves: &[Move::of("~/.codex", "CODEX_HOME")],
     merges_layers: true,
     lists: &[List::Identities {

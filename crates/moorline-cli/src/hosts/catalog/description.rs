@@ -10,6 +10,7 @@
 //! | `XDG` | `~/.config` on every system |
 //! | `LOCAL` | `%LOCALAPPDATA%` and its like |
 //! | `EDITOR` | The user's folder of each editor that runs VS Code's extensions |
+//! | `$NAME` | None, unless a [`Move`] gives one. For a variable that only some of a host's programs obey |
 
 /// File patterns.
 pub type Files = &'static [&'static str];

@@ -125,14 +125,21 @@ pub const ROO: Host = Host {
     user_files: &["EDITOR/globalStorage/rooveterinaryinc.roo-cline/settings/*mcp_settings.json"],
     project_files: &[".roo/mcp.json"],
     types: Types { http: "streamable-http", ..Types::USUAL },
-    variables: &[Variable::Editor],
+    is_strict: true,
+    variables: &[Variable::Editor, Variable::WorkspaceFolder],
     ..Host::USUAL
 };
 
 pub const KIRO: Host = Host {
     name: "Kiro",
-    user_files: &["~/.kiro/settings/mcp.json", "~/.kiro/agents/*.json"],
+    user_files: &[
+        "~/.kiro/settings/mcp.json",
+        "~/.kiro/agents/*.json",
+        "$KIRO_HOME/settings/mcp.json",
+        "$KIRO_HOME/agents/*.json",
+    ],
     project_files: &[".kiro/settings/mcp.json", ".kiro/agents/*.json"],
+    moves: &[Move::of("$KIRO_HOME", "KIRO_HOME")],
     variables: &[Variable::Braced, Variable::Editor],
     ..Host::USUAL
 };
@@ -157,8 +164,9 @@ pub const AMAZON_Q: Host = Host {
 
 pub const JUNIE: Host = Host {
     name: "Junie",
-    user_files: &["~/.junie/mcp/mcp.json"],
+    user_files: &["~/.junie/mcp/mcp.json", "$JUNIE_HOME/mcp/mcp.json"],
     project_files: &[".junie/mcp/mcp.json"],
+    moves: &[Move::of("$JUNIE_HOME", "JUNIE_HOME")],
     ..Host::USUAL
 };
 
@@ -167,6 +175,7 @@ pub const ANTIGRAVITY: Host = Host {
     user_files: &["~/.gemini/config/mcp_config.json", "~/.gemini/antigravity*/mcp_config.json"],
     project_files: &[".agents/mcp_config.json"],
     url_key: "serverUrl",
+    redirect: Redirect::to("https://antigravity.google/oauth-callback"),
     ..Host::USUAL
 };
 

@@ -45,17 +45,24 @@ const QWEN_SYSTEM: &str = by_system(
     "/Library/Application Support/QwenCode/settings.json",
     "C:/ProgramData/qwen-code/settings.json",
 );
-const QWEN_LAYERS: Files = &["~/.qwen/settings.json", ".qwen/settings.json", QWEN_SYSTEM];
+const QWEN_DEFAULTS: &str = by_system(
+    "/etc/qwen-code/system-defaults.json",
+    "/Library/Application Support/QwenCode/system-defaults.json",
+    "C:/ProgramData/qwen-code/system-defaults.json",
+);
+const QWEN_LAYERS: Files =
+    &[QWEN_DEFAULTS, "~/.qwen/settings.json", ".qwen/settings.json", QWEN_SYSTEM];
 
 pub const QWEN: Host = Host {
     name: "Qwen Code",
     user_files: &["~/.qwen/settings.json"],
-    project_files: &[".qwen/settings.json"],
-    managed_files: &[QWEN_SYSTEM],
-    plugin_files: &["~/.qwen/extensions/*/qwen-extension.json"],
+    project_files: &[".mcp.json", ".qwen/settings.json"],
+    managed_files: &[QWEN_DEFAULTS, QWEN_SYSTEM],
+    plugin_files: &["~/.qwen/extensions/*/qwen-extension.json", "~/.qwen/extensions/*/mcp.json"],
     moves: &[
         Move::of("~/.qwen", "QWEN_HOME"),
         Move::of(QWEN_SYSTEM, "QWEN_CODE_SYSTEM_SETTINGS_PATH"),
+        Move::of(QWEN_DEFAULTS, "QWEN_CODE_SYSTEM_DEFAULTS_PATH"),
     ],
     lists: &[
         List::Disabled { files: QWEN_LAYERS, keys: &[&["mcp", "excluded"]] },

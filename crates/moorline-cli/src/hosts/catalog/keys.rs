@@ -10,13 +10,17 @@ pub const TYPE: [&str; 3] = ["type", "transport", "transportType"];
 pub const HEADERS: [&str; 2] = ["headers", "http_headers"];
 
 /// With the URL, the keys that only a remote entry has.
-pub const REMOTE: [&str; 8] = [
+pub const REMOTE: [&str; 12] = [
     "headers",
     "http_headers",
     "env_http_headers",
     "bearer_token_env_var",
     "oauth",
     "oauth_resource",
+    "oauthClientId",
+    "oauthClientSecret",
+    "oauthResource",
+    "oauthScopes",
     "auth",
     "authProviderType",
 ];
@@ -26,14 +30,21 @@ pub const OAUTH_TABLES: [&str; 2] = ["oauth", "auth"];
 pub const CLIENT_ID: &[&str] =
     &["/oauth/clientId", "/oauth/client_id", "/auth/CLIENT_ID", "/oauthClientId"];
 pub const CLIENT_SECRET: &[&str] =
-    &["/oauth/clientSecret", "/oauth/client_secret", "/auth/CLIENT_SECRET"];
-pub const SCOPES: &[&str] = &["/oauth/scopes", "/oauth/scope", "/auth/scopes", "/scopes"];
+    &["/oauth/clientSecret", "/oauth/client_secret", "/auth/CLIENT_SECRET", "/oauthClientSecret"];
+pub const SCOPES: &[&str] = &[
+    "/oauth/scopes",
+    "/oauth/scope",
+    "/oauth/oauthScopes",
+    "/auth/scopes",
+    "/scopes",
+    "/oauthScopes",
+];
 pub const CALLBACK_PORT: &[&str] = &["/oauth/callbackPort", "/oauth/callback_port"];
 pub const REDIRECT_URI: &[&str] = &["/oauth/redirectUri", "/oauth/callback_url"];
 pub const ISSUER: &[&str] = &["/oauth/issuer"];
 
 /// Settings of a connection, outside the OAuth tables, that a policy cannot take over.
-pub const NOT_CARRIED: &[&str] = &["/oauth_resource", "/requestOptions"];
+pub const NOT_CARRIED: &[&str] = &["/oauth_resource", "/oauthResource", "/requestOptions"];
 
 /// A setting with which wrapping would break a server.
 pub struct Obstacle {
@@ -73,6 +84,11 @@ pub const OBSTACLES: &[Obstacle] = &[
         pointers: &["/environment_id", "/experimental_environment"],
         harmless: Some("local"),
         reason: "it runs on another machine",
+    },
+    Obstacle {
+        pointers: &["/remote"],
+        harmless: Some("false"),
+        reason: "it runs on another machine when the project is there",
     },
     Obstacle {
         pointers: &["/remoteConfigured"],
