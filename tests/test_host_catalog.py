@@ -299,6 +299,6 @@ def test_a_hosts_own_oauth_keys_are_carried_over(project, web, path, keys):
         assert issuer.logins[0]["scope"] == "read more"
     assert not keys.keys() & servers(file)["r"].keys()
     assert session(project, servers(file)["r"]).tools() == ["where"]
-    file.write_text(file.read_text() + "\n")
+    file.write_text(file.read_text().replace("hunter2", "hunter3"))
     unwrap(project)
-    assert servers(file) == entries
+    assert servers(file) == json.loads(json.dumps(entries).replace("hunter2", "hunter3"))

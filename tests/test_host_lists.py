@@ -27,6 +27,8 @@ def two_servers(project, path):
         (".gemini/settings.json", GEMINI, {"mcp": {"allowed": ["on"]}}),
         (GEMINI, "system.json", {"mcp": {"excluded": ["off"]}}),
         (".qwen/settings.json", "home/.qwen/settings.json", {"mcp": {"excluded": ["off"]}}),
+        (".qwen/settings.json", "home/.qwen/settings.json", {"mcp": {"excluded": ["*f?"]}}),
+        (".qwen/settings.json", "home/.qwen/settings.json", {"mcp": {"allowed": ["o?"]}}),
         (VS_CODE, f"{CONFIG}/Code/User/settings.json", {"chat.mcp.deniedServers": [{"serverCommand": "WORDS"}]}),
         (VS_CODE, f"{CONFIG}/Code/User/settings.json", {"chat.mcp.allowedServers": [{"serverName": "on"}]}),
         (".github/mcp.json", "home/.copilot/settings.json", {"disabledMcpServers": ["off"]}),

@@ -107,3 +107,14 @@ def test_a_layer_that_is_added_later_shows_as_broken_until_init(project):
     assert status(project)["a"]["status"] == "broken"
     init(project)
     assert check(project) == 0
+
+
+def test_a_disabled_entry_that_a_project_enables_is_guarded(project):
+    mock = project.mock()
+    user = write(project, CODEX, table("a", **stdio(mock), enabled=False))
+    assert "nothing to change" in init(project) and mock.started is None
+    layer = write(project, ".codex/config.toml", table("a", enabled=True))
+    assert check(project) == 3
+    init(project)
+    assert check(project) == 0 and servers(layer)["a"] == {"enabled": True}
+    assert servers(user)["a"]["enabled"] is False and servers(user)["a"]["args"][0] == "run"

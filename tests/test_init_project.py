@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -133,3 +134,27 @@ def test_plain_init_keeps_the_users_servers_out_of_the_shared_policy(project, re
     init(project, cwd=repository)
     assert "mine" not in (repository / "policy.yaml").read_text() and str(project.folder) not in shared.read_text()
     assert check(project, cwd=repository) == 0
+
+
+def test_a_variable_for_the_home_folder_works_for_another_user(project, repository):
+    shutil.copy(MOCK, write(project, "home/server.py", ""))
+    args = ["${HOME}/server.py", "data/mock.json", "--dir=${HOME}/notes", "-v", "${HOME}/notes:/notes"]
+    write(
+        project, "first/.mcp.json", {"app": {"command": "python3", "args": args, "env": {"PYTHONPATH": "${HOME}/lib"}}}
+    )
+    assert "~/server.py is not pinned" in init(project, "--project", cwd=repository)
+    assert "nothing to change" in init(project, "--project", cwd=repository)
+    for name in ["policy.yaml", "policy.lock"]:
+        assert str(project.folder) not in (repository / name).read_text()
+    second = clone(project, repository)
+    home = project.env["HOME"] = str((project.folder / "home").rename(project.folder / "other"))
+    wrapped = servers(second / ".mcp.json")["app"]
+    assert session(project, wrapped, variables={"${HOME}": home}, cwd=second).tools() == ["read", "write"]
+    assert check(project, cwd=second) == 0
+
+
+def test_a_command_in_the_home_folder_is_pointed_out(project, repository):
+    (project.folder / "home/bin").mkdir(parents=True)
+    (project.folder / "home/bin/py").symlink_to(Path(sys.executable).resolve())
+    write(project, "first/.mcp.json", {"app": entry() | {"command": "${HOME}/bin/py"}})
+    assert "its command as it is for you, so it will not work for another" in init(project, "--project", cwd=repository)

@@ -59,10 +59,11 @@ pub mod internal {
     pub use crate::adapter::*;
     pub use crate::byte_limit::Reservation;
     pub use crate::disk::RealDisk;
+    pub use crate::launch::sandbox::{BACKUPS_FOLDER, UNDO_RECORD};
     pub use crate::net::Resolver;
     pub use crate::oauth::{finish_refreshes, login_command, needs_login};
     pub use crate::open::load_managed_policies;
-    pub use crate::package::PackagePinFile;
+    pub use crate::package::{PackagePinFile, as_trial, changed_installation};
     pub use crate::stderr::{flush_stderr, notice};
     pub use crate::store::*;
     pub use crate::transport::{Lines, Upstream};

@@ -9,11 +9,12 @@
 //! | `settings` | Finding and reading a host's files, as the host would |
 //! | `rewrite` | Putting the guard into an entry, and taking it out |
 //! | `derive` | Deriving the policy's entry for a server |
-//! | `standing`, `in_use` | What is guarded now |
+//! | `last_start`, `standing`, `in_use` | What is guarded now |
 
 mod catalog;
 pub mod derive;
 pub mod in_use;
+mod last_start;
 pub mod paths;
 pub mod policy_text;
 pub mod rewrite;

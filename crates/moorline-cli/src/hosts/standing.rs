@@ -3,17 +3,18 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use moorline::internal::PackagePinFile;
 use moorline::internal::{
     HeldItem, HeldStore, LockFile, PinnedPath, RealDisk, load_policy, lock_path, login_command,
     needs_login, state_dir,
 };
+use moorline::internal::{PackagePinFile, changed_installation};
 use moorline::{Error, Result};
 use moorline_core::launcher;
 use moorline_core::origin::{Approved, ApprovedCommand, Disk};
 use moorline_core::policy::{Mode, Policy};
 use moorline_core::text::{escape, quote};
 
+use super::last_start::LastStart;
 use super::paths::shown;
 use super::settings::Server;
 use super::settings::launch::Launch;
@@ -190,9 +191,18 @@ fn guarded(server: &Server, wrapped: &Wrapped) -> Result<Guarded> {
         }
         _ => None,
     };
+    let has_sandbox = matches!(&approved, Some(Approved::Command(it)) if it.sandbox().is_some());
+    let last = LastStart::of(&state, &policy, &entry, has_sandbox);
+    let hindrance = hindrance.or(last.refusal.map(|reason| {
+        Hindrance::Refused(format!(
+            "at its last start, {}\nIf that is over, start it again, as `moorline verify` does.",
+            escape(&reason)
+        ))
+    }));
     let mode = policy.entries.get(&entry).map_or(policy.mode, |entry| entry.mode);
     let hindrance = hindrance.or((mode == Mode::Monitor).then_some(Hindrance::Monitored));
-    let mut warnings = Vec::new();
+    let mut warnings: Vec<_> =
+        last.warnings.iter().map(|it| format!("at its last start, {}", escape(it))).collect();
     if policy.entries.get(&entry).is_none_or(|entry| entry.transport.is_none()) {
         warnings.push("the policy does not bind its command or URL.".to_owned());
     }
@@ -218,7 +228,7 @@ fn refused_code(
     state: &Path,
 ) -> Result<Option<String>> {
     if command.pin_package()
-        && let Some(reason) = refused_package(command, lock, entry, locked)?
+        && let Some(reason) = refused_package(command, lock, entry, locked, state)?
     {
         return Ok(Some(reason));
     }
@@ -238,6 +248,7 @@ fn refused_package(
     lock: &LockFile,
     entry: &str,
     locked: bool,
+    state: &Path,
 ) -> Result<Option<String>> {
     let launcher = match launcher::pinnable(&command.program().to_string_lossy(), command.args()) {
         Ok(launcher) => launcher,
@@ -247,7 +258,8 @@ fn refused_package(
     let problem = match file.read()? {
         None if locked => "is missing, and its entry has --locked",
         Some(pin) if !pin.is_for(&launcher) => "pins another package or version",
-        _ => return Ok(None),
+        Some(pin) => return changed_installation(command, &launcher, &pin, entry, state),
+        None => return Ok(None),
     };
     Ok(Some(format!("{} {problem}. `moorline update` mends that.", shown(file.path()))))
 }

@@ -17,3 +17,9 @@ pub fn matches_wildcard(wanted: &str, text: &str) -> bool {
         |text| middle.split('*').try_fold(text, |text: &str, part| Some(text.split_once(part)?.1));
     between.and_then(find).is_some()
 }
+
+/// The same, where each `?` also stands for one character.
+pub fn matches_glob(wanted: &str, text: &str) -> bool {
+    let source = regex::escape(wanted).replace(r"\*", ".*").replace(r"\?", ".");
+    Regex::new(&format!("(?s)^{source}$")).is_ok_and(|glob| glob.is_match(text))
+}

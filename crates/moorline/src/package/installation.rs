@@ -6,12 +6,13 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use moorline_core::launcher::Ecosystem;
+use moorline_core::launcher::{Ecosystem, Launcher};
+use moorline_core::origin::ApprovedCommand;
 use moorline_core::package::{PackagePin, Resolved};
 use serde::{Deserialize, Serialize};
 
 use super::inventory::{Comparison, Inventory};
-use super::job::Job;
+use super::job::{Job, chosen_python};
 use super::workspace::{self, Workspace, unusable};
 use super::{npm, python, venv};
 use crate::Result;
@@ -44,15 +45,10 @@ pub(super) struct Installation<'a> {
 }
 
 impl<'a> Installation<'a> {
-    /// Entries and policies share an installation if all that shapes it is the same.
     pub fn of(job: &'a Job<'a>, pin: &'a PackagePin) -> Self {
-        let python = job.launcher.python.as_deref().unwrap_or_default();
-        // What a script makes in one entry's sandbox is no other entry's to use.
-        let has_scripts =
-            matches!(&pin.resolved, Resolved::Npm(tree) if tree.has_install_scripts());
-        let sandbox = (has_scripts && job.is_sandboxed()).then_some(&job.site.entry);
-        let key = format!("{FORMAT} {} {python:?} {sandbox:?} {}", venv::platform(), pin.render());
-        Self { job, pin, home: workspace::folder_for(job, &key) }
+        let sandboxed_entry = job.is_sandboxed().then_some(job.site.entry.as_str());
+        let python = job.launcher.python.as_deref();
+        Self { job, pin, home: home_of(pin, python, sandboxed_entry, &job.site.state_dir) }
     }
 
     async fn state(&self) -> Result<State> {
@@ -65,11 +61,7 @@ impl<'a> Installation<'a> {
         match self.state().await? {
             State::Absent => Ok(None),
             State::Intact(folder) => Ok(Some(folder)),
-            State::Changed { folder, how } => Err(self.job.refusal(&format!(
-                "its package is not as it was installed: {how} in {}. To install the pinned package again, remove \
-                 that folder.",
-                folder.display()
-            ))),
+            State::Changed { folder, how } => Err(self.job.refusal(&changed(&folder, &how))),
         }
     }
 
@@ -117,6 +109,46 @@ impl<'a> Installation<'a> {
         })
         .await
     }
+}
+
+/// Why the guard would refuse the installed files of `pin`, if it would. This starts nothing.
+pub fn changed_installation(
+    command: &ApprovedCommand,
+    launcher: &Launcher,
+    pin: &PackagePin,
+    entry: &str,
+    state_dir: &Path,
+) -> Result<Option<String>> {
+    let Some(ecosystem) = launcher.ecosystem() else { return Ok(None) };
+    let python = chosen_python(launcher, command);
+    let home = home_of(pin, python.as_deref(), command.sandbox().map(|_| entry), state_dir);
+    Ok(match inspect(&home, ecosystem).map_err(|error| unusable(&home, &error))? {
+        State::Changed { folder, how } => Some(changed(&folder, &how)),
+        State::Absent | State::Intact(_) => None,
+    })
+}
+
+/// Entries and policies share an installation if all that shapes it is the same.
+fn home_of(
+    pin: &PackagePin,
+    python: Option<&str>,
+    sandboxed_entry: Option<&str>,
+    state_dir: &Path,
+) -> PathBuf {
+    let python = python.unwrap_or_default();
+    // What a script makes in one entry's sandbox is no other entry's to use.
+    let has_scripts = matches!(&pin.resolved, Resolved::Npm(tree) if tree.has_install_scripts());
+    let sandbox = sandboxed_entry.filter(|_| has_scripts);
+    let key = format!("{FORMAT} {} {python:?} {sandbox:?} {}", venv::platform(), pin.render());
+    workspace::folder_for(state_dir, &key)
+}
+
+fn changed(folder: &Path, how: &str) -> String {
+    format!(
+        "its package is not as it was installed: {how} in {}. To install the pinned package again, remove \
+         that folder.",
+        folder.display()
+    )
 }
 
 fn record(home: &Path, folder: &Path) -> io::Result<()> {

@@ -42,6 +42,15 @@ pub(super) struct Job<'a> {
     pub ecosystem: Ecosystem,
 }
 
+/// The Python that the launcher asks for. A path is made to start at the server's folder.
+pub(super) fn chosen_python(launcher: &Launcher, command: &ApprovedCommand) -> Option<String> {
+    let python = launcher.python.as_ref()?;
+    if python.contains(std::path::is_separator) {
+        return Some(command.cwd().join(python).to_string_lossy().into_owned());
+    }
+    Some(python.clone())
+}
+
 impl<'a> Job<'a> {
     pub fn new(command: &'a ApprovedCommand, site: &'a Site, context: &'a Context) -> Result<Self> {
         let cannot = |obstacle: Obstacle| Error::Configuration(obstacle.explain(&site.entry));
@@ -57,11 +66,7 @@ impl<'a> Job<'a> {
                 *option = format!("{name}={}", command.cwd().join(value).display());
             }
         }
-        if let Some(python) =
-            launcher.python.as_mut().filter(|python| python.contains(std::path::is_separator))
-        {
-            *python = command.cwd().join(&*python).to_string_lossy().into_owned();
-        }
+        launcher.python = chosen_python(&launcher, command);
         Ok(Self { command, site, context, launcher, ecosystem })
     }
 

@@ -24,6 +24,7 @@ use moorline_core::policy::Action;
 use moorline_core::text::quote;
 
 use self::installation::Installation;
+pub use self::installation::changed_installation;
 use self::job::Job;
 pub use self::pin_file::PackagePinFile;
 use self::workspace::Workspace;
@@ -34,6 +35,13 @@ use crate::{Error, Result};
 tokio::task_local! {
     /// The pin that `moorline update` tries out. Within its scope it stands in for the entry's own.
     pub(crate) static PROPOSED: PackagePin;
+    /// Set while the lock is a temporary one.
+    static IN_TRIAL: ();
+}
+
+/// Runs `session`, whose lock is temporary, so that nobody is told to commit a pin beside it.
+pub async fn as_trial<F: Future>(session: F) -> F::Output {
+    IN_TRIAL.scope((), session).await
 }
 
 /// What to start for `command`.
@@ -111,6 +119,10 @@ async fn first_pin(job: &Job<'_>, file: &PackagePinFile) -> Result<PackagePin> {
         return Ok(pin);
     }
     let pin = file.write_unless_present(resolve(job, &workspace).await?).await?;
+    if IN_TRIAL.try_with(|()| ()).is_ok() {
+        (job.context.audit)(Action::Allow, &format!("pinned {} for a trial", job.requested()));
+        return Ok(pin);
+    }
     let done = format!("pinned {} in {}", job.requested(), file.path().display());
     (job.context.audit)(Action::Allow, &done);
     job.notice(&format!("{done}. Commit that file with the lock."));

@@ -21,8 +21,8 @@ pub(super) struct Workspace {
 }
 
 /// The folder under `packages` in the state folder that is named after `key`.
-pub(super) fn folder_for(job: &Job<'_>, key: &str) -> PathBuf {
-    let folder = job.site.state_dir.join("packages").join(short_digest(key, 24));
+pub(super) fn folder_for(state_dir: &Path, key: &str) -> PathBuf {
+    let folder = state_dir.join("packages").join(short_digest(key, 24));
     std::path::absolute(&folder).unwrap_or(folder)
 }
 
@@ -37,7 +37,7 @@ impl Workspace {
     /// The workspace in which the job's packages are resolved.
     pub async fn for_resolving(job: &Job<'_>) -> Result<Self> {
         let key = format!("resolve {:?} {:?}", job.ecosystem, job.requirements());
-        let workspace = Self::enter(job, folder_for(job, &key)).await?;
+        let workspace = Self::enter(job, folder_for(&job.site.state_dir, &key)).await?;
         workspace.remove_leftovers().await?;
         Ok(workspace)
     }

@@ -51,6 +51,8 @@ pub struct Host {
     pub splits_command: bool,
     /// Whether an entry may lack a command and a URL, because an extension or a service supplies it.
     pub has_partial_entries: bool,
+    /// Whether a name in its lists may have `*` and `?`.
+    pub has_name_patterns: bool,
     /// Whether it refuses a file in which a URL's entry has `env` or `cwd`.
     pub is_strict: bool,
 
@@ -90,6 +92,7 @@ impl Host {
         prefers_url: false,
         splits_command: false,
         has_partial_entries: false,
+        has_name_patterns: false,
         is_strict: false,
         variables: &[],
         env_files: &[],

@@ -68,6 +68,7 @@ pub const QWEN: Host = Host {
         List::Disabled { files: QWEN_LAYERS, keys: &[&["mcp", "excluded"]] },
         List::AllowedNames { files: QWEN_LAYERS, keys: &["mcp", "allowed"] },
     ],
+    has_name_patterns: true,
     env_files: &[".qwen/.env", ".env"],
     passes: Passes::Unknown,
     redirect: Redirect::to("http://localhost:7777/oauth/callback"),

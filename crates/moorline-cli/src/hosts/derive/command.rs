@@ -12,12 +12,15 @@ use serde_json::{Value, json};
 use super::argument;
 use super::script::Local;
 use super::transport::{Transport, object};
-use crate::hosts::paths::{absolute, below, home, way_within};
+use crate::hosts::paths::{absolute, below, home, shown, way_within};
 use crate::hosts::rewrite::wrap::Guard;
 use crate::hosts::settings::Server;
 use crate::hosts::settings::launch::{Launch, is_local_path};
 use crate::hosts::settings::variables::Expanded;
 use crate::hosts::syntax::Object;
+
+/// How a policy's `env` says the home folder.
+pub(super) const HOME_TEMPLATE: &str = if cfg!(windows) { "${USERPROFILE}" } else { "${HOME}" };
 
 /// `path` as the policy of `guard` can say it without naming this machine's folders.
 pub(super) fn relative(guard: &Guard, path: &Path) -> Option<String> {
@@ -62,19 +65,34 @@ impl<'a> Binder<'a> {
         if command.follows_workspace {
             return Err("its command depends on the folder that is open; move the entry to a project's settings".into());
         }
-        let scripts = self.local.scripts.iter().map(|(_, path)| spelled(self.guard, path));
-        let scripts: Vec<_> = scripts.collect();
+        if self.is_personal(command) {
+            self.warn_of_own_path("its command");
+        }
+        let cwd = self.local.cwd.as_ref().map(|folder| spelled(self.guard, folder));
+        if self.launch.cwd.as_ref().is_some_and(|written| self.is_personal(written))
+            && cwd.as_ref().is_some_and(|cwd| Path::new(cwd).is_absolute())
+        {
+            self.warn_of_own_path("its `cwd`");
+        }
+        let scripts = self.pinned_scripts();
         let transport = object(json!({
             "type": "stdio",
             "command": command.text,
             "args": self.arguments(),
-            "cwd": self.local.cwd.as_ref().map(|folder| spelled(self.guard, folder)),
+            "cwd": cwd,
             "env": self.variables(),
             "pin_files": (!scripts.is_empty()).then_some(scripts),
         }));
         let own_arguments = self.own_arguments.unwrap_or(1);
-        let sandbox = wants_sandbox
-            .then(|| super::sandbox::first(self.launch, &self.local, own_arguments, self.guard));
+        let sandbox = wants_sandbox.then(|| {
+            super::sandbox::first(
+                self.launch,
+                &self.local,
+                own_arguments,
+                self.guard,
+                &mut self.warnings,
+            )
+        });
         let can_pin_package = self.can_pin_package();
         Ok(Transport {
             choices: vec![transport],
@@ -83,6 +101,39 @@ impl<'a> Binder<'a> {
             sandbox,
             warnings: self.warnings,
         })
+    }
+
+    /// Whether the policy is shared, and `word` is another text for another user.
+    fn is_personal(&self, word: &Expanded) -> bool {
+        self.guard.root.is_some() && !word.personal.is_empty()
+    }
+
+    /// For a part that the policy can only spell out.
+    fn warn_of_own_path(&mut self, part: &str) {
+        self.warnings.push(format!(
+            "the policy binds {part} as it is for you, so it will not work for another user. Use a program on PATH, or a path in the repository."
+        ));
+    }
+
+    /// The value of `pin_files`. A shared policy leaves out the scripts that each user has a copy of.
+    fn pinned_scripts(&mut self) -> Vec<String> {
+        let mut pinned = Vec::new();
+        for (position, path) in &self.local.scripts {
+            let word = self.launch.words().get(*position);
+            let is_users_own = match relative(self.guard, path) {
+                Some(way) => way.starts_with('~'),
+                None => word.is_some_and(|word| self.is_personal(word)),
+            };
+            if is_users_own {
+                self.warnings.push(format!(
+                    "{} is not pinned, since it is outside the repository.",
+                    shown(path)
+                ));
+            } else {
+                pinned.push(spelled(self.guard, path));
+            }
+        }
+        pinned
     }
 
     fn can_pin_package(&mut self) -> bool {
@@ -114,10 +165,16 @@ impl<'a> Binder<'a> {
             if let Some(way) = path.and_then(|path| relative(self.guard, &path)) {
                 args.push(json!({"path": way}));
             } else if is_script {
+                if self.is_personal(word) {
+                    self.warn_of_own_path(&format!("argument {position}"));
+                }
                 args.push(json!(word.text));
             } else {
-                let (argument, warning) =
-                    argument::bind(&previous.text, &self.with_root_varying(word), secret);
+                let mut shared = self.with_root_varying(word);
+                if self.is_personal(word) {
+                    shared.varying.extend(word.personal.iter().cloned());
+                }
+                let (argument, warning) = argument::bind(&previous.text, &shared, secret);
                 self.warnings
                     .extend(warning.map(|warning| format!("argument {position} {warning}")));
                 args.push(argument);
@@ -161,13 +218,20 @@ impl<'a> Binder<'a> {
     fn variables(&mut self) -> Object {
         let mut env = Object::new();
         for (name, value) in self.launch.env.iter().filter(|(name, _)| loads_code(name)) {
+            let home = home().to_string_lossy().into_owned();
+            let is_personal = self.is_personal(value);
+            let has_only_home =
+                value.personal.iter().all(|part| value.text.get(part.clone()) == Some(&home));
             let value = self.with_root_varying(&Expanded {
                 text: self.relative_list(&value.text),
                 ..value.clone()
             });
             let is_fixed = value.varying.is_empty()
+                && (!is_personal || has_only_home)
                 && secret::find_in_variable(name, &value.text, &is_local_path).is_empty();
-            let template = if is_fixed {
+            let template = if is_fixed && is_personal {
+                value.text.replace("${", "$${").replace(&home, HOME_TEMPLATE)
+            } else if is_fixed {
                 value.text.replace("${", "$${")
             } else {
                 self.warnings.push(format!(

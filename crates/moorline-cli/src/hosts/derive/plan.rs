@@ -9,11 +9,11 @@ use moorline_core::policy::{Binding, Entry, Policy, Template};
 use moorline_core::text::{is_invisible, quote};
 use serde_json::json;
 
-use super::command::Binder;
+use super::command::{Binder, HOME_TEMPLATE};
 use super::history::History;
 use super::remote;
 use super::transport::Transport;
-use crate::hosts::paths::real;
+use crate::hosts::paths::{home, real};
 use crate::hosts::policy_text::policy_file;
 use crate::hosts::rewrite::handover::Handover;
 use crate::hosts::rewrite::portable::relocated;
@@ -284,9 +284,10 @@ fn serves(policy: &Arc<Policy>, plan: &Plan) -> bool {
             let wanted = plan.transport.choices.first().and_then(|it| it.get("env"));
             let is_passed = |name: &String| {
                 let passed = command.env().get(OsStr::new(name));
-                let bound = wanted.and_then(|env| env.get(name)?.as_str()).map(OsStr::new);
+                let bound = wanted.and_then(|env| env.get(name)?.as_str());
+                let bound = bound.map(|it| it.replace(HOME_TEMPLATE, &home().to_string_lossy()));
                 passed.is_some_and(|passed| {
-                    Some(passed.as_os_str()) == bound
+                    Some(passed.as_os_str()) == bound.as_deref().map(OsStr::new)
                         || *passed == given.get(OsStr::new(name)).cloned().unwrap_or_default()
                 })
             };

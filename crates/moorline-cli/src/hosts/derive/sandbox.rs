@@ -9,7 +9,7 @@ use url::Url;
 
 use super::command::relative;
 use super::script::Local;
-use crate::hosts::paths::{absolute, below, home, real};
+use crate::hosts::paths::{absolute, below, home, real, shown};
 use crate::hosts::rewrite::wrap::Guard;
 use crate::hosts::settings::launch::Launch;
 use crate::hosts::syntax::Object;
@@ -29,15 +29,68 @@ const PORTS: [(&str, u16); 7] = [
 const SETTINGS_EXTENSIONS: [&str; 10] =
     ["json", "yaml", "yml", "toml", "ini", "conf", "env", "pem", "crt", "key"];
 
+/// A server keeps its data in a file of these kinds.
+const DATA_EXTENSIONS: [&str; 7] = ["db", "db3", "sqlite", "sqlite3", "duckdb", "jsonl", "ndjson"];
+/// So it does in a file whose option or variable has one of these words, and none of the next.
+const DATA_WORDS: [&str; 9] =
+    ["db", "database", "sqlite", "data", "memory", "store", "storage", "state", "cache"];
+const SETTINGS_WORDS: [&str; 11] = [
+    "config",
+    "settings",
+    "key",
+    "ca",
+    "cert",
+    "ssl",
+    "tls",
+    "credentials",
+    "password",
+    "secret",
+    "token",
+];
+
+/// What a server does with a file that its entry names.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Use {
+    Settings,
+    /// It makes a journal beside the file, or renames a new version over it.
+    Data,
+    Unknown,
+}
+
+impl Use {
+    /// `name` is the option or variable whose value is `text`.
+    fn of(name: &str, text: &str, is_argument: bool) -> Self {
+        let extension = Path::new(text).extension().unwrap_or_default();
+        let is_one_of = |kinds: &[&str]| kinds.iter().any(|kind| extension == *kind);
+        let name = name.to_lowercase();
+        let says = |words: &[&str]| name.split(['-', '_']).any(|word| words.contains(&word));
+        if is_one_of(&DATA_EXTENSIONS) || says(&DATA_WORDS) && !says(&SETTINGS_WORDS) {
+            Self::Data
+        } else if is_argument && is_one_of(&SETTINGS_EXTENSIONS) {
+            Self::Settings
+        } else {
+            Self::Unknown
+        }
+    }
+}
+
 #[derive(Default)]
 struct Grants {
     read: BTreeSet<PathBuf>,
     write: BTreeSet<PathBuf>,
     network: BTreeSet<String>,
+    /// The files that work only if their folder is writable.
+    data_files: BTreeSet<PathBuf>,
 }
 
 /// The value of `sandbox`. The server's own arguments begin at the position `own_arguments`.
-pub fn first(launch: &Launch, local: &Local, own_arguments: usize, guard: &Guard) -> Object {
+pub fn first(
+    launch: &Launch,
+    local: &Local,
+    own_arguments: usize,
+    guard: &Guard,
+    warnings: &mut Vec<String>,
+) -> Object {
     let mut grants = Grants::default();
     let folder = local.cwd.as_deref().unwrap_or(&launch.folder);
     for (position, [previous, word]) in (1..).zip(launch.words().array_windows()) {
@@ -48,9 +101,9 @@ pub fn first(launch: &Launch, local: &Local, own_arguments: usize, guard: &Guard
             grants.read.extend(package.is_dir().then_some(package));
         } else if position >= own_arguments && word.unset.is_empty() && !is_script {
             let option = word.text.split_once('=').filter(|_| word.text.starts_with('-'));
-            let text = option.map_or(word.text.as_str(), |(_, value)| value);
-            let extension = Path::new(text).extension().unwrap_or_default();
-            grants.add(text, folder, SETTINGS_EXTENSIONS.iter().any(|known| extension == *known));
+            let flag = if previous.text.starts_with('-') { previous.text.as_str() } else { "" };
+            let (name, text) = option.unwrap_or((flag, &word.text));
+            grants.add(text, folder, Use::of(name, text, true));
         }
     }
     let mut names = Vec::new();
@@ -63,9 +116,10 @@ pub fn first(launch: &Launch, local: &Local, own_arguments: usize, guard: &Guard
         names.push(name);
         // A word such as `test` may happen to be the name of a folder.
         if value.unset.is_empty() && value.text.contains(is_separator) {
-            grants.add(&value.text, folder, false);
+            grants.add(&value.text, folder, Use::of(name, &value.text, false));
         }
     }
+    warnings.extend(grants.add_data_folders(guard));
 
     let spelled = |path: &PathBuf| {
         let in_home = || {
@@ -88,7 +142,7 @@ pub fn first(launch: &Launch, local: &Local, own_arguments: usize, guard: &Guard
 
 impl Grants {
     /// Grants what `text` names, if it is a URL or a path.
-    fn add(&mut self, text: &str, folder: &Path, is_settings: bool) {
+    fn add(&mut self, text: &str, folder: &Path, usage: Use) {
         if let Ok(url) = Url::parse(text)
             && let Some(host) = url.host_str()
         {
@@ -105,18 +159,36 @@ impl Grants {
         if text.is_empty() || path.parent().is_none() {
             return;
         }
-        if is_settings && path.is_file() {
+        if usage == Use::Settings && path.is_file() {
             self.read.insert(path);
+        } else if usage == Use::Data && path.is_file() {
+            self.data_files.insert(path);
         } else if path.exists() {
             self.write.insert(path);
         } else if text.contains(is_separator) && path.extension().is_some() {
             // The server is to create this file.
-            self.write.extend(
-                path.parent()
-                    .filter(|parent| parent.is_dir() && is_narrow(parent))
-                    .map(Path::to_owned),
-            );
+            self.data_files.insert(path);
         }
+    }
+
+    /// Grants the folder of each data file, and gives a warning where that cannot be done.
+    fn add_data_folders(&mut self, guard: &Guard) -> Vec<String> {
+        let mut warnings = Vec::new();
+        for file in &self.data_files {
+            let Some(folder) = file.parent().filter(|folder| folder.is_dir()) else { continue };
+            // No sandbox lets a server add a file beside the policy.
+            let holds_policy = guard.policy.parent().is_some_and(|it| real(it) == real(folder));
+            if is_narrow(folder) && !holds_policy {
+                self.write.insert(folder.to_owned());
+                continue;
+            }
+            self.write.extend(file.exists().then(|| file.clone()));
+            warnings.push(format!(
+                "its sandbox does not grant the folder of {}, so saving that file may fail. Move it to a folder of its own.",
+                shown(file)
+            ));
+        }
+        warnings
     }
 }
 

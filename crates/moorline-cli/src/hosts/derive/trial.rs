@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use moorline::internal::{
-    Era, HeldStore, LockFile, load_policy, login_command, needs_login, state_dir,
+    Era, HeldStore, LockFile, as_trial, load_policy, login_command, needs_login, state_dir,
 };
 use moorline::{Error, Options, Result};
 use moorline_core::guard::ToolReport;
@@ -134,7 +134,8 @@ impl<'a> Trial<'a> {
         let entry = json!({"transport": transport, "tools": [{"name": "*", "action": "allow"}]});
         fs::write(policy, policy_file::with_only(name, &entry)).map_err(cannot_write)?;
         let _ = fs::remove_file(&lock);
-        let outcome = contact(self.plan, Options::new(policy).lock_path(&lock)).await;
+        let outcome =
+            as_trial(Box::pin(contact(self.plan, Options::new(policy).lock_path(&lock)))).await;
 
         let lock = LockFile::open(&lock)?;
         let store = HeldStore::new(&state_dir(), lock.path());

@@ -6,7 +6,7 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use moorline::internal::{Transaction, state_dir};
+use moorline::internal::{BACKUPS_FOLDER, Transaction, UNDO_RECORD as RECORD, state_dir};
 use moorline_core::lock::{sha256, short_digest};
 use serde::{Deserialize, Serialize};
 
@@ -17,7 +17,6 @@ use crate::hosts::settings::wrapped::Wrapped;
 use crate::hosts::settings::{Server, Settings};
 
 const FORMAT: u64 = 1;
-const RECORD: &str = "undo.json";
 /// The most backups of a file that are searched for what once guarded an entry.
 const MAX_SEARCHED: usize = 10;
 
@@ -49,7 +48,7 @@ pub struct Backups(PathBuf);
 
 impl Backups {
     pub fn open() -> Self {
-        Self(state_dir().join("backups"))
+        Self(state_dir().join(BACKUPS_FOLDER))
     }
 
     /// The files that `init` has changed, wherever they are.

@@ -73,7 +73,14 @@ fn unwrap_url(
     let handover = Handover::of(original, wrapped.name.as_deref().unwrap_or_default());
     for (variable, pointer) in &handover.moved {
         let value = entry.get_mut("env").and_then(|env| env.as_object_mut()?.remove(variable));
-        let (table, key) = pointer.trim_start_matches('/').split_once('/').unwrap_or_default();
+        let keys = pointer.trim_start_matches('/');
+        let Some((table, key)) = keys.split_once('/') else {
+            match value {
+                Some(value) => entry.insert(keys.to_owned(), value),
+                None => entry.remove(keys),
+            };
+            continue;
+        };
         if let Some(table) = entry.get_mut(table).and_then(Value::as_object_mut) {
             let key = key.replace("~1", "/").replace("~0", "~");
             match value {

@@ -82,6 +82,12 @@ impl Layers {
         !self.weaker.is_empty() && !changes_launch(server)
     }
 
+    /// Whether a stronger layer enables the entry as it is, whatever its own layer says.
+    pub fn is_switched_on(&self) -> bool {
+        let enables = |other: &Server| other.entry.get("enabled") == Some(&Value::Bool(true));
+        self.stronger.iter().any(|other| enables(other) && !changes_launch(other))
+    }
+
     /// Whether the host would mix keys of `server`, which is not wrapped, into a wrapped entry.
     pub fn breaks_weaker(&self, server: &Server) -> bool {
         let is_wrapped = self.weaker.last().is_some_and(|weaker| Wrapped::of(weaker).is_some());

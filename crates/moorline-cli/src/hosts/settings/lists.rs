@@ -9,11 +9,13 @@ use serde_json::Value;
 
 use super::entry::Server;
 use super::file::read_value;
+use super::layers::Layers;
 use super::list_rules::{self, Candidate};
 use super::places::{Owner, find, project_folders};
 use super::tables::follow;
 use crate::hosts::catalog::{Files, Keys, List};
 use crate::hosts::paths::{real, shown};
+use crate::hosts::text::matches_glob;
 
 /// What the lists say of one entry.
 pub enum Verdict {
@@ -80,7 +82,9 @@ pub struct Lists(RefCell<HashMap<PathBuf, Result<Rc<Value>, String>>>);
 
 impl Lists {
     pub fn verdict(&self, server: &Server) -> Verdict {
-        if let Some(reason) = server.why_off() {
+        if let Some(reason) = server.why_off()
+            && !Layers::of(server).is_switched_on()
+        {
             return denied(reason.to_owned());
         }
         let mut verdict = Verdict::Allowed;
@@ -109,7 +113,11 @@ impl Lists {
     fn ask(&self, list: &List, server: &Server) -> Result<Verdict, String> {
         let read = |files| self.read(server, files);
         let switched_off = |file: &File| denied(format!("it is disabled in {}", shown(&file.0)));
-        let has_name = |list: &&Vec<Value>| list.iter().any(|name| *name == *server.name);
+        let is_its_name = |name: &str| {
+            name == server.name
+                || server.place.host.has_name_patterns && matches_glob(name, &server.name)
+        };
+        let has_name = |list: &&Vec<Value>| list.iter().filter_map(Value::as_str).any(is_its_name);
         let verdict = match *list {
             List::DisabledInProject { .. } if server.place.owner != Owner::Project => None,
             List::Disabled { files, keys } | List::DisabledInProject { files, keys } => {

@@ -42,6 +42,8 @@ pub struct Expanded {
     pub varying: Vec<Range<usize>>,
     /// Whether one of them is the folder that the host has open.
     pub follows_workspace: bool,
+    /// The parts that stay the same for this user and differ for another, such as the home folder.
+    pub personal: Vec<Range<usize>>,
     /// The environment variables that would have to be set to know the value.
     pub unset: Vec<String>,
 }
@@ -50,6 +52,11 @@ impl Expanded {
     /// A value that never varies.
     pub fn fixed(text: impl Into<String>) -> Self {
         Self { text: text.into(), ..Self::default() }
+    }
+
+    fn push_personal(&mut self, value: &str) {
+        self.personal.push(self.text.len()..self.text.len() + value.len());
+        self.text.push_str(value);
     }
 
     fn push_varying(&mut self, value: &str) {
@@ -94,7 +101,9 @@ impl<'a> Expander<'a> {
             text.strip_prefix('~').filter(|rest| rest.is_empty() || rest.starts_with(is_separator));
         match below_home {
             Some(rest) if self.has(Variable::Tilde) => {
-                self.append(Expanded::fixed(home().to_string_lossy()), rest)
+                let mut start = Expanded::default();
+                start.push_personal(&home().to_string_lossy());
+                self.append(start, rest)
             }
             _ => self.value(text),
         }
@@ -152,7 +161,7 @@ impl<'a> Expander<'a> {
 
     fn push_variable(&self, out: &mut Expanded, name: &str, default: Option<&str>) {
         match (self.lookup(name), default) {
-            (Some(value), _) if STEADY.contains(&name) => out.text.push_str(&value),
+            (Some(value), _) if STEADY.contains(&name) => out.push_personal(&value),
             (Some(value), _) => out.push_varying(&value),
             (None, Some(default)) => out.push_varying(default),
             (None, None) => {
@@ -185,7 +194,7 @@ impl<'a> Expander<'a> {
         let server = self.server;
         match inside.split_once(':').unwrap_or((inside, "")) {
             ("env", name) => self.push_variable(out, name, None),
-            ("userHome", "") => out.text.push_str(&home().to_string_lossy()),
+            ("userHome", "") => out.push_personal(&home().to_string_lossy()),
             ("pathSeparator" | "/", "") => out.text.push_str(MAIN_SEPARATOR_STR),
             (name @ ("workspaceFolder" | "workspaceRoot" | "workspaceFolderBasename"), root) => {
                 let folder = server.workspace();

@@ -10,18 +10,20 @@ mod prepare;
 mod process;
 #[cfg(unix)]
 mod seatbelt;
+mod wrapped_files;
 
 use std::path::{Path, PathBuf};
 use std::process::Output;
 
 use moorline_core::origin::ApprovedCommand;
-use moorline_core::policy::{Action, Network, OnUnavailable};
+use moorline_core::policy::{Action, Network, OnUnavailable, Sandbox};
 use moorline_core::text::quote;
 use tokio::io::{AsyncRead, AsyncReadExt};
 
 use self::prepare::Prepared;
 pub(crate) use self::process::Process;
 use self::process::{Failure, spawn_plain};
+pub use self::wrapped_files::{BACKUPS_FOLDER, UNDO_RECORD};
 use super::{Launch, Site};
 use crate::net::Context;
 use crate::os::Pipes;
@@ -50,7 +52,21 @@ pub(crate) async fn spawn(
     let Some(sandbox) = job.command.sandbox() else {
         return spawn_plain(job.launch.command(job.cwd), None);
     };
-    let prepared = Prepared::new(&job, sandbox, site).await?;
+    // `status` learns from the log that the sandbox could not be made.
+    spawn_confined(&job, sandbox, site, context).await.inspect_err(|error| {
+        if matches!(error, Error::Configuration(_)) {
+            (context.audit)(Action::Block, error.message());
+        }
+    })
+}
+
+async fn spawn_confined(
+    job: &Confined<'_>,
+    sandbox: &Sandbox,
+    site: &Site,
+    context: &Context,
+) -> Result<(Process, Pipes)> {
+    let prepared = Prepared::new(job, sandbox, site).await?;
     for warning in &prepared.layout.warnings {
         (context.notice)(&format!("warning: {warning}"));
     }

@@ -11,6 +11,7 @@ use moorline_core::secret::Secrets;
 use moorline_core::text::quote;
 
 use super::Confined;
+use super::wrapped_files::wrapped_files;
 use crate::disk::RealDisk;
 use crate::launch::{Launch, Site};
 use crate::task::blocking;
@@ -139,6 +140,7 @@ impl Survey {
     fn lay_out(mut self) -> Result<(Layout, Installation)> {
         create_file(&self.probe_file).map_err(|error| unusable(&self.probe_file, &error))?;
         self.guard_files.extend(std::env::current_exe());
+        self.guard_files.extend(self.state.iter().flat_map(|folder| wrapped_files(folder)));
         let Launch { program, args, env, .. } = &self.launch;
         let home = self.home.as_deref();
         let program = Program { path: program, args, cwd: &self.cwd, env };
