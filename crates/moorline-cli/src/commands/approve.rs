@@ -206,6 +206,8 @@ fn print_accepted(review: &Review, items: &[HeldItem], edits: &[EntryEdit]) {
         println!("Edited {}: {edit}.", review.policy.path.display());
     }
     if !edits.is_empty() {
-        println!("A running session reads the policy only when it is restarted.");
+        println!(
+            "A host's running session takes that in a moment. A library's has to be restarted."
+        );
     }
 }

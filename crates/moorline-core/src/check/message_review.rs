@@ -15,6 +15,7 @@ use super::standing_text::ItemList;
 use super::{handshake, item_listing, page, question};
 use crate::lock::LockUpdate;
 use crate::message::{Object, as_text, edit};
+use crate::policy::{Action, Check, Verdict};
 use crate::session::{CallKey, Purpose, Resumable, Stage};
 
 pub(super) struct Review {
@@ -176,5 +177,16 @@ fn call_end(draft: &mut Draft<'_>, origin: &Origin, is_withheld: bool) -> Option
     };
     let decisions = &mut draft.report.decisions;
     let last = decisions.iter().rposition(|decision| decision.event == Event::Result);
-    Some(CallEnd { call, outcome, verdict: last.map(|at| decisions.remove(at).verdict) })
+    let is_interim = draft.members.text("resultType").as_deref() == Some("input_required");
+    let interim = || {
+        Verdict::new(
+            Action::Allow,
+            Check::Outcome,
+            "the server asks for input, so the call is not complete",
+        )
+    };
+    let verdict = last
+        .map(|at| decisions.remove(at).verdict)
+        .or_else(|| (is_interim && !is_withheld).then(interim));
+    Some(CallEnd { call, outcome, verdict })
 }

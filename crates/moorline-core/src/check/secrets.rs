@@ -129,10 +129,19 @@ pub(super) fn logged_arguments(arguments: &str, basis: &Basis) -> Option<String>
     Some(if shortened.len() <= MAX_LOGGED { shortened.into_owned() } else { too_long() })
 }
 
-/// `json` without the strings under a key such as `password`, at any depth.
+/// Whether a string is a name such as `--password` or `X-Api-Key`, so that the next one is its value.
+fn names_a_secret(token: &str) -> bool {
+    let is_word = |text: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+    token.len() < 64
+        && string_value(token).is_some_and(|text| is_word(&text) && secret::is_secret_name(&text))
+}
+
+/// `json` without the values under a key such as `password`, at any depth, and without the value
+/// that follows such a name in a list or a pair. A short number is a count, and stays.
 fn without_named_secrets(json: &str) -> Cow<'_, str> {
     // The depth at which a secret's value began, while that value lasts.
     let (mut depth, mut secret_depth) = (0_usize, None);
+    let mut follows_name = false;
     replace_tokens(json, |token, is_key| {
         if is_key {
             if secret_depth.is_none() && secret::is_secret_name(&string_value(token)?) {
@@ -145,7 +154,9 @@ fn without_named_secrets(json: &str) -> Cow<'_, str> {
             "]" | "}" => depth = depth.saturating_sub(1),
             _ => {}
         }
-        let is_secret = secret_depth.is_some() && token.starts_with('"');
+        let is_text_or_long = token.starts_with('"') || token.len() > "false".len();
+        let is_secret = (secret_depth.is_some() || follows_name) && is_text_or_long;
+        follows_name = !is_secret && names_a_secret(token);
         secret_depth = secret_depth.filter(|start| depth > *start);
         is_secret.then(|| json_string(REDACTED))
     })

@@ -38,10 +38,13 @@ const TOKENS: [&str; 22] = [
 /// A key in PEM, to its end or as far as it goes.
 const PRIVATE_KEY: &str = r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----[\w\s+/=\\:,]{16}(?:[\w\s+/=\\:,]|-\w)*(?:-----END [A-Z ]*-----)?";
 
-/// Compiled only for a policy that asks for it. In JSON within a text, a word may follow `\n`.
+/// What a word can follow: also an escape of JSON or of a URL, and a terminal's colour code.
+const WORD_START: &str = r"\b|_|\\[nrt]|\\u[0-9A-Fa-f]{4}|%[0-9A-Fa-f]{2}|\[[0-9;]*[mK]";
+
+/// Compiled only for a policy that asks for it.
 static CREDENTIAL: LazyLock<Option<Regex>> = LazyLock::new(|| {
     let tokens = TOKENS.join("|");
-    Regex::new(&format!(r"(?-u)(?:\b|_|\\[nrt])({tokens})|({PRIVATE_KEY})")).ok()
+    Regex::new(&format!(r"(?-u)(?:{WORD_START})({tokens})|({PRIVATE_KEY})")).ok()
 });
 
 /// Where `text` has a credential of a well-known format.

@@ -82,6 +82,14 @@ fn a_task_ends_when_its_result_or_its_last_status_comes() {
 }
 
 #[test]
+fn a_round_that_asks_for_input_says_so() {
+    let mut session = Session::open(Era::Stateless, ALLOW_ALL, settings());
+    session.call_result = json!({"resultType": "input_required", "requestState": "1"});
+    session.runs("read", json!({}));
+    assert!(session.seen.audit.last().unwrap().verdict.reason.contains("not complete"));
+}
+
+#[test]
 fn the_log_learns_the_clients_name() {
     let mut session = Session::plain();
     session.ask("initialize", json!({"clientInfo": {"name": "host", "version": "1"}}));

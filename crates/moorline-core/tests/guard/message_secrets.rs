@@ -49,6 +49,18 @@ fn a_secret_in_arguments_is_warned_of_or_blocked() {
 }
 
 #[test]
+fn a_key_is_found_right_after_an_escape_or_a_colour_code() {
+    for before in ["\u{1b}[32m", "\u{1b}[01;31m\u{1b}[K", "token%3D", "Bearer%20", "\\n", "\\u0022"]
+    {
+        open("block").refuses(
+            "write",
+            json!({"text": format!("{before}{}", token())}),
+            "hold a secret",
+        );
+    }
+}
+
+#[test]
 fn ids_digests_and_talk_of_keys_are_no_secrets() {
     let mut session = open("block");
     for text in [
@@ -127,11 +139,15 @@ fn the_log_has_arguments_only_on_request_and_never_their_secrets() {
     session.greet();
     session.runs("write", arguments);
     session.runs("write", json!({"path": "b.txt", "content": "word ".repeat(100_000)}));
+    let pairs = json!({"argv": ["--password", "swordfish", "a"], "h": [{"name": "X-Api-Key", "value": "swordfish"}], "password": 123_456_789});
+    session.runs("write", pairs);
     let logged = session.seen.audit.iter().filter_map(|record| record.arguments.as_deref());
     let logged: Vec<Value> = logged.map(|json| serde_json::from_str(json).unwrap()).collect();
     assert_eq!(
         logged[0],
         json!({"path": "a.txt", "auth": {"password": ["[redacted]"]}, "max_tokens": 5, "note": "[redacted] [redacted]"})
     );
+    let masked = json!({"argv": ["--password", "[redacted]", "a"], "h": [{"name": "X-Api-Key", "value": "[redacted]"}], "password": "[redacted]"});
+    assert_eq!(logged[2], masked);
     assert!(logged[1]["path"] == "b.txt" && logged[1].to_string().len() < 2000);
 }
