@@ -18,7 +18,7 @@ FORM = {"message": "Name?", "requestedSchema": {"type": "object", "properties": 
 def asking(request):
     """A script that sends `request`, and returns the client's reply as the tool's result."""
     return f"""
-send({{"id": 7, **json.loads({json.dumps(request)!r})}})
+send({{"id": 7, **{request!r}}})
 answer = sys.stdin.buffer.readline().decode()
 send({{"id": message["id"], "result": {{"content": [{{"type": "text", "text": answer}}]}}}})"""
 
@@ -80,15 +80,14 @@ async def test_honest_requests_and_their_replies_pass(mock, app, guards):
     assert app.asked == ["sampling", "roots", "elicitation"]
 
 
-async def test_a_request_or_a_reply_that_the_guard_refuses_goes_no_further(mock, app):
+async def test_a_request_or_a_reply_that_the_guard_refuses_goes_no_further(project, mock, app):
+    project.policy({"mock": {"tools": ALLOW_ALL, "elicitation": "block"}})
     async with bare_session(mock, **app.callbacks) as session:
         await session.initialize()
         guarded = mcp_guard(session)
-        too_many_keys = dict.fromkeys(map(str, range(1_000_001)), 0)
-        request = SAMPLE | {"params": SAMPLE["params"] | {"metadata": too_many_keys}}
-        assert "error" in await answer_to(request, mock, guarded)
+        assert "error" in await answer_to({"method": "elicitation/create", "params": FORM}, mock, guarded)
         assert app.asked == []
-        app.meta = too_many_keys
+        app.meta = dict.fromkeys(map(str, range(1_000_001)), 0)  # One more key than a message may have.
         assert "Moorline refused" in (await answer_to(SAMPLE, mock, guarded))["error"]["message"]
 
 
