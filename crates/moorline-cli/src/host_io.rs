@@ -15,6 +15,9 @@ mod unix {
     use std::io::{stdin, stdout};
     use std::os::fd::{AsFd, BorrowedFd};
 
+    use moorline::Options;
+    #[cfg(target_os = "linux")]
+    use moorline::internal::{RelayStream, RelayThread};
     use rustix::event::{PollFd, PollFlags, Timespec, poll};
     use rustix::fs::{FileType, OFlags, fcntl_getfl, fcntl_setfl, fstat};
     use tokio::net::UnixStream;
@@ -25,7 +28,11 @@ mod unix {
 
     /// Stdin and stdout without Tokio's blocking threads, which would cost four wake-ups a call. That
     /// makes them non-blocking for whoever shares them, so dropping this puts their flags back.
-    pub struct Streams([Option<OFlags>; 2]);
+    pub struct Streams {
+        flags: [Option<OFlags>; 2],
+        #[cfg(target_os = "linux")]
+        thread: RelayThread,
+    }
 
     /// A pipe or socket, unless stderr is the same one: its writers expect to block.
     fn pollable(fd: BorrowedFd<'_>) -> Option<FileType> {
@@ -61,18 +68,50 @@ mod unix {
     }
 
     impl Streams {
-        pub fn open() -> (Self, Input, Output) {
+        pub fn new() -> Self {
+            Self {
+                flags: [fcntl_getfl(stdin()).ok(), fcntl_getfl(stdout()).ok()],
+                #[cfg(target_os = "linux")]
+                thread: RelayThread::default(),
+            }
+        }
+
+        /// The options of a session that these streams will serve.
+        pub fn prepare(&self, options: Options) -> Options {
+            #[cfg(target_os = "linux")]
+            let options = options.relay_thread(self.thread.clone());
+            options
+        }
+
+        /// Call this once the session is open, so that one thread serves both the host and the server.
+        pub fn open(&self) -> (Input, Output) {
+            #[cfg(target_os = "linux")]
+            if let Some(input) = self.on_relay_thread(stdin().as_fd())
+                && let Some(output) = self.on_relay_thread(stdout().as_fd())
+            {
+                return (Box::new(input), Box::new(output));
+            }
             (
-                Self([fcntl_getfl(stdin()).ok(), fcntl_getfl(stdout()).ok()]),
                 input(stdin().as_fd()).unwrap_or_else(|| Box::new(tokio::io::stdin())),
                 output(stdout().as_fd()).unwrap_or_else(|| Box::new(tokio::io::stdout())),
             )
+        }
+
+        /// Only a local server starts that thread. A remote one is served by the runtime's.
+        #[cfg(target_os = "linux")]
+        fn on_relay_thread(&self, fd: BorrowedFd<'_>) -> Option<RelayStream> {
+            if !self.thread.is_running()
+                || !matches!(pollable(fd)?, FileType::Fifo | FileType::Socket)
+            {
+                return None;
+            }
+            self.thread.stream(fd.try_clone_to_owned().ok()?).ok()
         }
     }
 
     impl Drop for Streams {
         fn drop(&mut self) {
-            for (fd, flags) in [stdin().as_fd(), stdout().as_fd()].into_iter().zip(self.0) {
+            for (fd, flags) in [stdin().as_fd(), stdout().as_fd()].into_iter().zip(self.flags) {
                 let _ = flags.map(|flags| fcntl_setfl(fd, flags));
             }
         }
@@ -125,6 +164,7 @@ mod windows {
     use std::sync::atomic::{AtomicBool, Ordering};
     use std::time::Duration;
 
+    use moorline::Options;
     use moorline_sandbox::windows_pipe::is_other_end_closed;
 
     use super::{Input, Output};
@@ -138,10 +178,19 @@ mod windows {
     pub struct Streams;
 
     impl Streams {
-        pub fn open() -> (Self, Input, Output) {
+        pub fn new() -> Self {
             watch(stdin(), &IS_INPUT_CLOSED);
             watch(stdout(), &IS_OUTPUT_CLOSED);
-            (Self, Box::new(tokio::io::stdin()), Box::new(tokio::io::stdout()))
+            Self
+        }
+
+        /// The options of a session that these streams will serve.
+        pub fn prepare(&self, options: Options) -> Options {
+            options
+        }
+
+        pub fn open(&self) -> (Input, Output) {
+            (Box::new(tokio::io::stdin()), Box::new(tokio::io::stdout()))
         }
     }
 

@@ -1,14 +1,13 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use moorline_core::guard::ToolReport;
-use tokio::sync::oneshot;
+use moorline_core::guard::{Guard, ToolReport};
 
-use crate::channels::{Control, Handles, Input};
+use crate::driver::Driver;
 use crate::store::Subscriber;
 use crate::task::blocking;
 use crate::transport::Upstream;
-use crate::{Error, Options, Result, Target, open, queue};
+use crate::{Error, Options, Result, Target, open};
 
 /// One guarded session, as raw JSON-RPC messages.
 ///
@@ -17,8 +16,17 @@ use crate::{Error, Options, Result, Target, open, queue};
 /// Tokio runtime with I/O and time enabled.
 #[derive(Clone)]
 pub struct Connection {
-    handles: Arc<Handles>,
+    session: Arc<Session>,
     subscriber: Option<Subscriber>,
+}
+
+/// Stops the session when the last [`Connection`] has gone.
+struct Session(Arc<Driver>);
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.0.stop();
+    }
 }
 
 impl Connection {
@@ -26,8 +34,8 @@ impl Connection {
     pub async fn open(target: Target, options: impl Into<Options>) -> Result<Self> {
         let options = options.into();
         let subscriber = options.subscriber.clone();
-        let handles = flush_on_error(open::open(target, options).await, &subscriber).await?;
-        Ok(Self { handles: Arc::new(handles), subscriber })
+        let driver = flush_on_error(open::open(target, options).await, &subscriber).await?;
+        Ok(Self { session: Arc::new(Session(driver)), subscriber })
     }
 
     /// A session with the message checks alone, whose server is whatever answers on the [`Upstream`].
@@ -46,22 +54,20 @@ impl Connection {
     async fn open_detached(origin: Option<Target>, options: Options) -> Result<(Self, Upstream)> {
         let subscriber = options.subscriber.clone();
         let opened = open::detached(origin, options).await;
-        let (handles, upstream) = flush_on_error(opened, &subscriber).await?;
-        Ok((Self { handles: Arc::new(handles), subscriber }, upstream))
+        let (driver, upstream) = flush_on_error(opened, &subscriber).await?;
+        Ok((Self { session: Arc::new(Session(driver)), subscriber }, upstream))
     }
 
     /// Sends one message. It waits while the server, or the reader of [`Self::receive`], is behind.
     pub async fn send(&self, message: impl Into<Bytes>) -> Result<()> {
-        let message = message.into();
-        let size = message.len();
-        let is_open = queue::send(&self.handles.input, Input::Message(message), size).await;
+        let is_open = self.driver().on_client(message.into()).await;
         if is_open { Ok(()) } else { Err(self.why_closed()) }
     }
 
     /// The next message for the client, on one line. Once every request has had its answer, a session
     /// that was closed gives `None`, and one that failed gives the error. It is safe to cancel.
     pub async fn receive(&self) -> Result<Option<Bytes>> {
-        match self.handles.output.lock().await.recv().await {
+        match self.driver().next_for_client().await {
             Some(message) => Ok(Some(message)),
             None => self.failure().map_or(Ok(None), Err),
         }
@@ -69,13 +75,13 @@ impl Connection {
 
     /// Why the session failed, if it has. This is known before the replies that report it arrive.
     pub fn failure(&self) -> Option<Error> {
-        self.handles.status.borrow().failure.clone()
+        self.driver().failure()
     }
 
     /// Ends the session, and waits until the server's processes are gone.
     pub async fn close(&self) {
-        let _ = self.handles.control.send(Control::Close);
-        let _ = self.handles.status.clone().wait_for(|status| status.over).await;
+        self.driver().stop();
+        self.driver().until_over().await;
         if let Some(subscriber) = &self.subscriber {
             subscriber.flush().await;
         }
@@ -85,31 +91,29 @@ impl Connection {
     /// or after a few seconds.
     #[doc(hidden)]
     pub async fn finish(&self) {
-        let _ = self.handles.input.send(Input::End).await;
+        self.driver().on_client_finished().await;
     }
 
     /// Each tool of the latest listing, hidden ones too, with its verdict.
     #[doc(hidden)]
     pub async fn tools(&self) -> Result<Vec<ToolReport>> {
-        let (reply, catalog) = oneshot::channel();
-        let _ = self.handles.control.send(Control::Catalog(reply));
-        let catalog = catalog.await.map_err(|_| self.why_closed())?;
+        let catalog = self.driver().ask(Guard::catalog).ok_or_else(|| self.why_closed())?;
         blocking(move || Ok(catalog.reports())).await
     }
 
     /// The name that the server reports, as the guard checked it and before the screen.
     #[doc(hidden)]
-    pub async fn server_name(&self) -> Result<Option<String>> {
-        let (reply, name) = oneshot::channel();
-        let _ = self.handles.control.send(Control::ServerName(reply));
-        name.await.map_err(|_| self.why_closed())
+    pub fn server_name(&self) -> Result<Option<String>> {
+        self.driver().ask(Guard::server_name).ok_or_else(|| self.why_closed())
     }
 
     /// Whether the session is open, and the server gets the policy's `roots` in place of the host's.
-    pub(crate) async fn sets_roots(&self) -> bool {
-        let (reply, sets_roots) = oneshot::channel();
-        let _ = self.handles.control.send(Control::SetsRoots(reply));
-        sets_roots.await.unwrap_or(false)
+    pub(crate) fn sets_roots(&self) -> bool {
+        self.driver().ask(Guard::sets_roots).unwrap_or(false)
+    }
+
+    fn driver(&self) -> &Driver {
+        &self.session.0
     }
 
     pub(crate) fn why_closed(&self) -> Error {

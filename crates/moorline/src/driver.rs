@@ -1,265 +1,173 @@
-//! The task behind a `Connection`: it feeds the guard and carries out its effects.
+//! What a `Connection` and its transport share: the guard behind a lock, and a queue for each side.
+//!
+//! Whoever has a message feeds it to the guard, on its own thread, and carries out the effects. So
+//! no message waits for another task before it is checked and logged.
 
+mod lifecycle;
 mod policy_watch;
+mod relay;
+mod state;
 
-use std::sync::Arc;
-use std::time::Duration;
+use std::future::poll_fn;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::task::Poll;
 
 use bytes::Bytes;
 use moorline_core::Error;
-use moorline_core::guard::{Effect, Guard};
-use moorline_core::message::Outgoing;
-use moorline_core::policy::Policy;
+use moorline_core::guard::Guard;
+use moorline_core::message::{Outgoing, ServerEvent};
 pub(crate) use policy_watch::WatchedPolicy;
-use tokio::sync::mpsc;
-use tokio::task::JoinHandle;
-use tokio::time::{Instant, sleep, timeout};
+use relay::Relay;
+pub(crate) use relay::Setup;
+use state::{Awaited, Phase, State};
 
-use crate::channels::{ClientSide, Control, Handles, Input, channels};
-use crate::queue::Backlog;
-use crate::store::{Auditor, SessionFiles};
-use crate::transport::Link;
 use crate::workers::Workers;
-use crate::{relay_task, stderr};
 
-/// How long pending requests get once the client has sent its last message.
-const DRAIN_TIMEOUT: Duration = Duration::from_secs(4);
-/// How long a file that is being written gets when the session ends.
-const WRITE_TIMEOUT: Duration = Duration::from_secs(2);
-/// How long a transport gets to end its connection.
-const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(5);
-
-const TICK: Duration = Duration::from_secs(1);
-/// A tick that took longer than this shows that the process was suspended.
-const MAX_TICK: Duration = Duration::from_millis(1500);
-
-/// How many bytes, beyond twice the largest message, may be due to the server before it is no longer
-/// read. A client alone cannot cause that much, so a server that writes before it reads is not deadlocked.
-const SERVER_BACKLOG_MARGIN: usize = 16 << 20;
-
-/// What a session needs besides its guard and its transport.
-pub(crate) struct Setup {
-    pub files: SessionFiles,
-    pub auditor: Arc<Auditor>,
-    pub max_message: usize,
-    /// Whether to keep the guard's notices off stderr.
-    pub quiet: bool,
-    /// The policies whose edits are taken while the session runs.
-    pub watched: Vec<WatchedPolicy>,
+pub(crate) struct Driver {
+    state: Mutex<State>,
+    /// Of the tasks that wait for one thing, only the first may leave its waker. The others wait here.
+    turns: Turns,
 }
 
-struct Driver {
-    guard: Guard,
-    client: ClientSide,
-    to_client: Backlog<Bytes>,
-    to_server: Backlog<Outgoing>,
-    max_server_backlog: usize,
-    auditor: Arc<Auditor>,
-    quiet: bool,
-    clock: Clock,
-    /// When to stop, once the client has sent its last message.
-    deadline: Option<Instant>,
-    stopped: bool,
+#[derive(Default)]
+struct Turns {
+    client_input: tokio::sync::Mutex<()>,
+    client_output: tokio::sync::Mutex<()>,
+    server_input: tokio::sync::Mutex<()>,
+    server_output: tokio::sync::Mutex<()>,
+    shutdown: tokio::sync::Mutex<()>,
+    end: tokio::sync::Mutex<()>,
 }
 
-struct Clock {
-    opened: Instant,
-    last_tick: Instant,
-    /// For how many seconds the server has been read. Only those count against its timeouts.
-    seconds_reading: u64,
-}
-
-pub(crate) fn spawn(
-    guard: Guard,
-    setup: Setup,
-    link: Link,
-    transport: Option<JoinHandle<()>>,
-) -> Handles {
-    let (handles, client) = channels();
-    let now = Instant::now();
-    let driver = Driver {
-        guard,
-        client,
-        to_client: Backlog::new(),
-        to_server: Backlog::new(),
-        max_server_backlog: setup
-            .max_message
-            .saturating_mul(2)
-            .saturating_add(SERVER_BACKLOG_MARGIN),
-        auditor: setup.auditor,
-        quiet: setup.quiet,
-        clock: Clock { opened: now, last_tick: now, seconds_reading: 0 },
-        deadline: None,
-        stopped: false,
-    };
-    relay_task::spawn(driver.run(link, Workers::new(setup.files), transport));
-    tokio::spawn(policy_watch::watch(setup.watched, handles.control.downgrade()));
-    tokio::spawn(tick(handles.control.downgrade()));
-    handles
-}
-
-/// A task of its own, so that the driver's every wake-up does not poll a timer.
-async fn tick(control: mpsc::WeakUnboundedSender<Control>) {
-    loop {
-        sleep(TICK).await;
-        if control.upgrade().is_none_or(|control| control.send(Control::Tick).is_err()) {
-            return;
+impl Turns {
+    fn for_waiting(&self, awaited: Awaited) -> &tokio::sync::Mutex<()> {
+        match awaited {
+            Awaited::RoomForClientInput => &self.client_input,
+            Awaited::MessageForClient => &self.client_output,
+            Awaited::RoomForServerInput => &self.server_input,
+            Awaited::MessageForServer => &self.server_output,
+            Awaited::Stop | Awaited::WritesFinished | Awaited::TransportEnded => &self.shutdown,
+            Awaited::Over => &self.end,
         }
     }
 }
 
 impl Driver {
-    async fn run(
-        mut self,
-        mut link: Link,
-        mut workers: Workers,
-        transport: Option<JoinHandle<()>>,
-    ) {
-        self.relay(&mut link, &mut workers).await;
-
-        self.client.input.close();
-        self.client.control.close();
-        let why = "the session was closed before the server answered.";
-        self.guard.set_clock(self.clock.opened.elapsed());
-        self.guard.close(Error::Connection(why.to_owned()));
-        while let Ok(Input::Message(message)) = self.client.input.try_recv() {
-            self.guard.on_client(&message);
-        }
-        self.apply_effects(&mut workers);
-        self.auditor.finish();
-        let _ = timeout(WRITE_TIMEOUT, workers.finish()).await;
-
-        let Self { client: ClientSide { output, status, .. }, mut to_client, .. } = self;
-        let deliver = async {
-            while !to_client.is_empty() {
-                to_client.room_in(&output).await;
-                to_client.flush(&output);
-            }
-        };
-        let shut_down = async {
-            let Link { outgoing, mut events } = link;
-            drop(outgoing);
-            if let Some(transport) = transport {
-                let ended = async { while events.recv().await.is_some() {} };
-                let _ = timeout(SHUTDOWN_TIMEOUT, ended).await;
-                transport.abort();
-            }
-            status.send_modify(|status| status.over = true);
-        };
-        tokio::join!(deliver, shut_down);
-    }
-
-    /// Moves messages until the session has to end. A side is read only while the other keeps up.
-    async fn relay(&mut self, link: &mut Link, workers: &mut Workers) {
-        let mut has_transport_ended = false;
-        while self.deadline.is_none() || self.guard.awaits_answers() || !self.to_server.is_empty() {
-            let client_keeps_up = self.to_client.is_empty();
-            let reads_client = client_keeps_up && self.to_server.is_empty();
-            let reads_server = client_keeps_up
-                && self.to_server.bytes() < self.max_server_backlog
-                && !self.guard.is_saturated()
-                && !has_transport_ended;
-            tokio::select! {
-                input = self.client.input.recv(), if reads_client => self.on_input(input),
-                event = link.events.recv(), if reads_server => match event {
-                    Some(event) => {
-                        self.guard.set_clock(self.clock.opened.elapsed());
-                        self.guard.on_server(event);
-                    }
-                    None => {
-                        has_transport_ended = true;
-                        self.guard.on_transport_ended();
-                    }
-                },
-                () = self.to_client.room_in(&self.client.output), if !client_keeps_up => {}
-                () = self.to_server.room_in(&link.outgoing), if !self.to_server.is_empty() => {}
-                Some(finished) = workers.next(), if !workers.is_idle() => match finished {
-                    Ok(finished) => {
-                        self.guard.set_clock(self.clock.opened.elapsed());
-                        self.guard.on_finished(finished);
-                    }
-                    Err(error) => self.guard.close(error),
-                },
-                control = self.client.control.recv() => match control {
-                    Some(Control::Catalog(reply)) => _ = reply.send(self.guard.catalog()),
-                    Some(Control::ServerName(reply)) => _ = reply.send(self.guard.server_name()),
-                    Some(Control::SetsRoots(reply)) => _ = reply.send(self.guard.sets_roots()),
-                    Some(Control::Policy { loaded, is_managed }) => self.on_policy(loaded, is_managed),
-                    Some(Control::Tick) => self.on_tick(client_keeps_up),
-                    Some(Control::Close) | None => self.stopped = true,
-                },
-            }
-            self.apply_effects(workers);
-            self.to_server.flush(&link.outgoing);
-            if self.stopped {
-                return;
-            }
-            self.to_client.flush(&self.client.output);
-        }
-    }
-
-    fn on_input(&mut self, input: Option<Input>) {
-        match input {
-            Some(Input::Message(message)) => {
-                self.guard.set_clock(self.clock.opened.elapsed());
-                self.guard.on_client(&message);
-            }
-            Some(Input::End) => self.deadline = Some(Instant::now() + DRAIN_TIMEOUT),
-            None => self.stopped = true,
-        }
-    }
-
-    fn on_policy(&mut self, loaded: Result<Arc<Policy>, Error>, is_managed: bool) {
-        match loaded {
-            Ok(policy) => {
-                self.guard.on_policy_edited(&policy);
-                self.auditor.set_policy(self.guard.identity().policy());
-            }
-            Err(error) if is_managed => self.guard.close(error),
-            Err(error) => self.guard.on_policy_broken(&error),
-        }
-    }
-
-    /// The server is not blamed for time in which its reply may have been waiting to be read.
-    fn on_tick(&mut self, client_keeps_up: bool) {
-        let now = Instant::now();
-        let was_suspended = now - std::mem::replace(&mut self.clock.last_tick, now) > MAX_TICK;
-        if client_keeps_up && !was_suspended {
-            self.clock.seconds_reading += 1;
-        }
-        self.guard.set_clock(now - self.clock.opened);
-        self.guard.on_time(self.clock.seconds_reading);
-        self.stopped = self.deadline.is_some_and(|deadline| now > deadline);
-    }
-
-    fn apply_effects(&mut self, workers: &mut Workers) {
-        while let Some(effect) = self.guard.next_effect() {
-            match effect {
-                Effect::ToServer(message) => {
-                    let size = message.bytes.len();
-                    self.to_server.push(message, size);
+    /// It must be called on the runtime that is to run the guard's jobs.
+    pub fn new(guard: Guard, setup: Setup) -> Arc<Self> {
+        Arc::new_cyclic(|driver: &std::sync::Weak<Self>| {
+            let driver = driver.clone();
+            let workers = Workers::new(setup.files.clone(), move |report| {
+                if let Some(driver) = driver.upgrade() {
+                    driver.update(|state| state.on_job_report(report));
                 }
-                Effect::ToClient(message) => {
-                    let size = message.len();
-                    self.to_client.push(message, size);
-                }
-                // A record is one append, which waits for no other process. It is written here so
-                // that it is on disk before the message that it is about goes on.
-                Effect::Audit(decision) => {
-                    self.auditor.record(self.guard.identity().key(), &decision)
-                }
-                Effect::Client(name, version) => self.auditor.set_client(&name, version.as_deref()),
-                Effect::Notice(_) if self.quiet => {}
-                Effect::Notice(text) => stderr::notice(&text),
-                Effect::Stray(line) => stderr::stray(&line),
-                Effect::Run(job) => workers.start(job),
-                // The guard's own `close`, at the end of a session that went well, is no failure.
-                Effect::Close(_) if self.client.input.is_closed() => {}
-                Effect::Close(error) => {
-                    self.client.status.send_modify(|status| status.failure = Some(error));
-                    self.stopped = true;
-                }
+            });
+            let state = State::new(Relay::new(guard, setup), workers);
+            Self { state: Mutex::new(state), turns: Turns::default() }
+        })
+    }
+
+    /// Gives the guard a message of the client, once both sides keep up. Returns whether the session
+    /// was still open.
+    pub async fn on_client(&self, message: Bytes) -> bool {
+        self.when(Awaited::RoomForClientInput, |state| {
+            state.feed(|relay| relay.guard().on_client(&message))
+        })
+        .await
+    }
+
+    /// Notes that the client will send no more.
+    pub async fn on_client_finished(&self) {
+        self.when(Awaited::RoomForClientInput, |state| state.feed(Relay::start_draining)).await;
+    }
+
+    /// Gives the guard an event of the transport, once the client keeps up. It is dropped if the
+    /// session has stopped.
+    pub async fn on_server(&self, event: ServerEvent) {
+        self.when(Awaited::RoomForServerInput, |state| {
+            state.feed(|relay| relay.guard().on_server(event))
+        })
+        .await;
+    }
+
+    /// Notes that the transport will report no more.
+    pub fn on_transport_ended(&self) {
+        self.update(State::on_transport_ended);
+    }
+
+    /// The next message for the client; `None` once the session is over. It is safe to cancel.
+    pub async fn next_for_client(&self) -> Option<Bytes> {
+        self.when(Awaited::MessageForClient, |state| state.to_client.pop()).await
+    }
+
+    /// The next message for the server; `None` once the transport has to end. It is safe to cancel.
+    pub async fn next_for_server(&self) -> Option<Outgoing> {
+        self.when(Awaited::MessageForServer, State::take_for_server).await
+    }
+
+    /// Notes that the transport will send no more.
+    pub fn abandon_server_queue(&self) {
+        self.update(State::abandon_server_queue);
+    }
+
+    /// Whether the transport has to end.
+    pub fn is_shutting_down(&self) -> bool {
+        self.lock().phase() >= Phase::ShuttingDown
+    }
+
+    /// Asks the guard something, unless the session has stopped.
+    pub fn ask<T>(&self, question: impl FnOnce(&Guard) -> T) -> Option<T> {
+        self.lock().guard().map(question)
+    }
+
+    /// Why the session failed, if it has.
+    pub fn failure(&self) -> Option<Error> {
+        self.lock().failure().cloned()
+    }
+
+    /// Begins to end the session. Each pending request is answered with an error.
+    pub fn stop(&self) {
+        self.update(State::stop);
+    }
+
+    /// Waits until the session has stopped and its transport has ended.
+    pub async fn until_over(&self) {
+        self.when(Awaited::Over, |_| {}).await;
+    }
+
+    fn update(&self, change: impl FnOnce(&mut State)) {
+        let mut state = self.lock();
+        change(&mut state);
+        self.wake_waiters(state);
+    }
+
+    /// Waits for `awaited`, and then makes `change` before anyone else can act. It is safe to cancel.
+    async fn when<T>(&self, awaited: Awaited, change: impl FnOnce(&mut State) -> T) -> T {
+        let _turn = self.turns.for_waiting(awaited).lock().await;
+        let mut state = poll_fn(|context| {
+            let mut state = self.lock();
+            if state.has(awaited) {
+                return Poll::Ready(state);
             }
+            state.wake_for(awaited, context.waker());
+            Poll::Pending
+        })
+        .await;
+        let value = change(&mut state);
+        self.wake_waiters(state);
+        value
+    }
+
+    /// Wakes the tasks whose wait is over. The lock is given up first, since they will need it.
+    fn wake_waiters<'a>(&'a self, mut state: MutexGuard<'a, State>) {
+        while let Some(waker) = state.take_due_waker() {
+            drop(state);
+            waker.wake();
+            state = self.lock();
         }
+    }
+
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

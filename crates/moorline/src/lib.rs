@@ -22,7 +22,6 @@
 mod account;
 mod adapter;
 mod byte_limit;
-mod channels;
 mod connection;
 mod disk;
 mod driver;
@@ -68,9 +67,12 @@ pub mod internal {
     pub use crate::oauth::{finish_refreshes, login_command, needs_login};
     pub use crate::open::load_managed_policies;
     pub use crate::os::PLATFORM;
+    #[cfg(target_os = "linux")]
+    pub use crate::os::{RelayStream, RelayThread};
     pub use crate::package::{PackagePinFile, as_trial, changed_installation};
+    pub use crate::relay_task::spawn as spawn_relay_task;
     pub use crate::stderr::{flush_stderr, notice};
     pub use crate::store::*;
-    pub use crate::transport::{Lines, Upstream};
+    pub use crate::transport::{Lines, Upstream, write_line};
     pub use crate::update::PackageUpdate;
 }

@@ -15,32 +15,34 @@ use moorline_core::secret::Secrets;
 use moorline_core::text;
 use tokio::task::JoinHandle;
 
-use crate::channels::Handles;
 use crate::disk::RealDisk;
-use crate::driver::{self, Setup, WatchedPolicy};
+use crate::driver::{Driver, Setup, WatchedPolicy};
 use crate::launch::Site;
 use crate::net::Context;
 use crate::store::{self, Auditor, HeldStore, LockFile, SessionFiles};
 use crate::task::blocking;
-use crate::transport::{self, Link, Port, Upstream};
+use crate::transport::{self, LocalIo, Port, Upstream};
 use crate::{Error, Options, Result, Target, package, stderr};
 
-pub(crate) async fn open(target: Target, mut options: Options) -> Result<Handles> {
-    let loan = options.output_loan.take();
-    let (session, approved) = blocking(move || Pending::admit(target, options)).await?;
-    let (link, port) = transport::queues();
-    let kind = match &approved {
+pub(crate) async fn open(target: Target, options: Options) -> Result<Arc<Driver>> {
+    let local_io = options.local_io.clone();
+    let (mut session, approved) = blocking(move || Pending::admit(target, options)).await?;
+    let (site, context) = (session.site(), session.context());
+    let (auditor, watched) = (session.auditor.clone(), std::mem::take(&mut session.watched));
+    let driver = session.into_driver(match &approved {
         Approved::Command(_) => None,
         Approved::Url(url) => Some(url.binding().kind),
-    };
+    })?;
+    let port = Port::new(&driver);
     let task = match approved {
         Approved::Command(command) => {
-            start_command(&command, &session.site(), session.context(), port, loan).await
+            start_command(&command, &site, context, port, &local_io).await
         }
-        Approved::Url(url) => transport::open_remote(*url, session.context(), port).await,
+        Approved::Url(url) => transport::open_remote(*url, context, port).await,
     };
-    let task = task.inspect_err(|error| session.auditor.refusal(session.identity.key(), error))?;
-    session.start(kind, link, Some(task))
+    let task = task.inspect_err(|error| auditor.refusal(&site.entry, error))?;
+    driver.start(watched, Some(task));
+    Ok(driver)
 }
 
 async fn start_command(
@@ -48,16 +50,16 @@ async fn start_command(
     site: &Site,
     context: Context,
     port: Port,
-    loan: Option<transport::OutputLoan>,
+    local_io: &LocalIo,
 ) -> Result<JoinHandle<()>> {
     let launch = package::prepare(command, site, &context).await?;
-    transport::open_stdio(command, launch, site, context, port, loan).await
+    transport::open_stdio(command, launch, site, context, port, local_io).await
 }
 
 pub(crate) async fn detached(
     origin: Option<Target>,
     options: Options,
-) -> Result<(Handles, Upstream)> {
+) -> Result<(Arc<Driver>, Upstream)> {
     let session = blocking(move || {
         let policy = store::load_policy(&options.policy_path)?;
         match origin {
@@ -68,8 +70,10 @@ pub(crate) async fn detached(
             None => Pending::new(&policy, admit_connected(&policy, &options)?, None, options),
         }
     });
-    let (link, port) = transport::queues();
-    Ok((session.await?.start(None, link, None)?, Upstream::new(port)))
+    let driver = session.await?.into_driver(None)?;
+    driver.start(Vec::new(), None);
+    let upstream = Upstream::new(Port::new(&driver));
+    Ok((driver, upstream))
 }
 
 /// Decides whether `target` may be opened, and logs a refusal.
@@ -250,12 +254,7 @@ impl Pending {
         }
     }
 
-    fn start(
-        self,
-        kind: Option<RemoteKind>,
-        link: Link,
-        task: Option<JoinHandle<()>>,
-    ) -> Result<Handles> {
+    fn into_driver(self, kind: Option<RemoteKind>) -> Result<Arc<Driver>> {
         let settings = Settings {
             integrity: self.options.integrity,
             locked: self.options.locked,
@@ -271,13 +270,12 @@ impl Pending {
         };
         let guard = Guard::new(self.identity, self.lock.current().clone(), settings)?;
         let setup = Setup {
-            files: SessionFiles::new(self.lock, self.held),
+            files: Arc::new(SessionFiles::new(self.lock, self.held)),
             auditor: self.auditor,
             max_message: self.options.max_message,
             quiet: self.options.quiet,
-            watched: self.watched,
         };
-        Ok(driver::spawn(guard, setup, link, task))
+        Ok(Driver::new(guard, setup))
     }
 }
 

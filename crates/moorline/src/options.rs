@@ -8,7 +8,7 @@ use std::time::Duration;
 use crate::Integrity;
 use crate::net::Resolver;
 use crate::store::{AuditOptions, Subscriber};
-use crate::transport::OutputLoan;
+use crate::transport::{LocalIo, OutputLoan};
 
 /// The policy of a session, and how it is applied. A path converts to the defaults.
 #[derive(Clone)]
@@ -21,7 +21,7 @@ pub struct Options {
     pub(crate) agent_id: Option<String>,
     pub(crate) subscriber: Option<Subscriber>,
     pub(crate) reports_decisions: bool,
-    pub(crate) output_loan: Option<OutputLoan>,
+    pub(crate) local_io: LocalIo,
     pub(crate) max_message: usize,
     pub(crate) handshake_timeout: Duration,
     pub(crate) state_dir: Option<PathBuf>,
@@ -49,7 +49,7 @@ impl Options {
             agent_id: None,
             subscriber: None,
             reports_decisions: false,
-            output_loan: None,
+            local_io: LocalIo::Runtime,
             max_message: Self::MAX_MESSAGE,
             handshake_timeout: Self::HANDSHAKE_TIMEOUT,
             state_dir: None,
@@ -148,7 +148,16 @@ impl Options {
     /// Has the caller of a `Bridge` read a local server's stdout; see `Bridge::borrow_output`.
     #[doc(hidden)]
     pub fn lends_output(self, lends_output: bool) -> Self {
-        Self { output_loan: lends_output.then(OutputLoan::default), ..self }
+        let local_io =
+            if lends_output { LocalIo::Lent(OutputLoan::default()) } else { LocalIo::Runtime };
+        Self { local_io, ..self }
+    }
+
+    /// Has `thread` read and write the pipes of a local server.
+    #[cfg(target_os = "linux")]
+    #[doc(hidden)]
+    pub fn relay_thread(self, thread: crate::os::RelayThread) -> Self {
+        Self { local_io: LocalIo::Thread(thread), ..self }
     }
 
     /// Looks up host names in place of the system's resolver.

@@ -1,71 +1,62 @@
-//! The queues of a session, which are bounded in bytes.
-//!
-//! A queue has a few slots, and a large message enters only an empty one. So it never holds more
-//! than one message of the largest size, and a few megabytes.
+//! The messages that have passed the guard and wait for their reader.
 
 use std::collections::VecDeque;
 
-use tokio::sync::mpsc::{self, Sender};
+/// A queue is full beyond this many messages, or this many bytes.
+const MAX_MESSAGES: usize = 16;
+const MAX_BYTES: usize = 1 << 20;
 
-const SLOTS: usize = 4;
-const MAX_SMALL_MESSAGE: usize = 1 << 20;
-
-pub(crate) fn channel<T>() -> (Sender<T>, mpsc::Receiver<T>) {
-    mpsc::channel(SLOTS)
-}
-
-/// How many slots must be free before a message of `size` bytes takes one.
-fn slots_needed(size: usize) -> usize {
-    if size > MAX_SMALL_MESSAGE { SLOTS } else { 1 }
-}
-
-/// Waits for room, and adds `item`, which takes `size` bytes. Returns whether anyone still reads.
-pub(crate) async fn send<T>(queue: &Sender<T>, item: T, size: usize) -> bool {
-    let slots = queue.reserve_many(slots_needed(size)).await;
-    let slot = slots.ok().and_then(|mut slots| slots.next());
-    slot.map(|slot| slot.send(item)).is_some()
-}
-
-/// The messages for a queue that had no room for them. Its owner stops producing while there are many.
-pub(crate) struct Backlog<T> {
+/// It takes every message. Its owner stops producing while it is full.
+pub(crate) struct Queue<T> {
     items: VecDeque<(T, usize)>,
     bytes: usize,
+    has_reader: bool,
 }
 
-impl<T> Backlog<T> {
+impl<T> Queue<T> {
     pub fn new() -> Self {
-        Self { items: VecDeque::new(), bytes: 0 }
+        Self { items: VecDeque::new(), bytes: 0, has_reader: true }
     }
 
+    /// Adds `item`, which takes `size` bytes, unless nobody reads any more.
     pub fn push(&mut self, item: T, size: usize) {
-        // Even an empty message takes memory.
-        self.bytes += size + size_of::<T>();
-        self.items.push_back((item, size));
+        if self.has_reader {
+            // Even an empty message takes memory.
+            self.bytes += size + size_of::<T>();
+            self.items.push_back((item, size));
+        }
+    }
+
+    pub fn pop(&mut self) -> Option<T> {
+        let (item, size) = self.items.pop_front()?;
+        self.bytes -= size + size_of::<T>();
+        Some(item)
     }
 
     pub fn is_empty(&self) -> bool {
         self.items.is_empty()
     }
 
+    /// One message never fills it, however large that is.
+    pub fn is_full(&self) -> bool {
+        self.items.len() > MAX_MESSAGES || self.items.len() > 1 && self.bytes > MAX_BYTES
+    }
+
     pub fn bytes(&self) -> usize {
         self.bytes
     }
 
-    /// Moves what fits to `queue`. If nobody reads that any more, everything is dropped.
-    pub fn flush(&mut self, queue: &Sender<T>) {
-        while let Some((_, size)) = self.items.front()
-            && (queue.capacity() >= slots_needed(*size) || queue.is_closed())
-            && let Some((item, size)) = self.items.pop_front()
+    /// Drops the newest messages until it is not full.
+    pub fn drop_excess(&mut self) {
+        while self.is_full()
+            && let Some((_, size)) = self.items.pop_back()
         {
             self.bytes -= size + size_of::<T>();
-            // The driver is the only sender, so the room is still there.
-            let _ = queue.try_send(item);
         }
     }
 
-    /// Waits until [`Self::flush`] can move the next message.
-    pub fn room_in<'a>(&self, queue: &'a Sender<T>) -> impl Future<Output = ()> + use<'a, T> {
-        let size = self.items.front().map_or(0, |(_, size)| *size);
-        async move { drop(queue.reserve_many(slots_needed(size)).await) }
+    /// Drops every message from now on, because the reader has gone.
+    pub fn abandon(&mut self) {
+        *self = Self { has_reader: false, ..Self::new() };
     }
 }

@@ -11,15 +11,20 @@ use std::pin::Pin;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll, Wake, Waker};
 
-use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
 
 /// After this many polls the runtime takes over, so that a backlog does not hold the caller up.
 const MAX_POLLS: usize = 8;
 
 thread_local! {
-    /// The tasks that this thread has woken, while it is inside [`run_here`].
-    static WOKEN: RefCell<Option<VecDeque<Arc<Task>>>> = const { RefCell::new(None) };
+    static WOKEN: RefCell<Woken> =
+        const { RefCell::new(Woken { is_collecting: false, tasks: VecDeque::new() }) };
+}
+
+/// The tasks that a thread has woken while it is inside [`run_here`].
+struct Woken {
+    is_collecting: bool,
+    tasks: VecDeque<Arc<Task>>,
 }
 
 struct Task {
@@ -35,26 +40,27 @@ enum State {
 }
 
 /// Like [`tokio::spawn`].
-pub(crate) fn spawn(future: impl Future<Output = ()> + Send + 'static) -> JoinHandle<()> {
+pub fn spawn(future: impl Future<Output = ()> + Send + 'static) -> JoinHandle<()> {
     let state = Mutex::new(State::Running(Box::pin(future)));
     let task = Task { state, runtime_waker: Mutex::new(Waker::noop().clone()) };
     tokio::spawn(OnRuntime(Arc::new(task)))
 }
 
-/// Calls `wake_tasks`. Then this thread runs the tasks that were woken, and those that they wake.
-pub(crate) fn run_here<T>(runtime: &Handle, wake_tasks: impl FnOnce() -> T) -> T {
-    let _context = runtime.enter();
-    WOKEN.set(Some(VecDeque::new()));
+/// Calls `wake_tasks`. Then this thread runs the tasks that were woken, and those that they wake. It
+/// must have entered their runtime.
+pub(crate) fn run_here<T>(wake_tasks: impl FnOnce() -> T) -> T {
+    WOKEN.with_borrow_mut(|woken| woken.is_collecting = true);
     let value = wake_tasks();
-    for _ in 0..MAX_POLLS {
-        let Some(task) = WOKEN.with_borrow_mut(|woken| woken.as_mut()?.pop_front()) else { break };
+    let next = || WOKEN.with_borrow_mut(|woken| woken.tasks.pop_front());
+    for task in std::iter::from_fn(next).take(MAX_POLLS) {
         // The runtime may be running it right now, and only the runtime can report its end.
         let is_pending = task.state.try_lock().is_ok_and(|mut it| task.poll(&mut it).is_pending());
         if !is_pending {
             task.wake_on_runtime();
         }
     }
-    for task in WOKEN.take().unwrap_or_default() {
+    WOKEN.with_borrow_mut(|woken| woken.is_collecting = false);
+    for task in std::iter::from_fn(next) {
         task.wake_on_runtime();
     }
     value
@@ -80,10 +86,9 @@ impl Task {
 impl Wake for Task {
     fn wake(self: Arc<Self>) {
         // A thread that is ending may have lost its locals already.
-        let queued = WOKEN.try_with(|woken| {
-            woken.borrow_mut().as_mut().map(|woken| woken.push_back(self.clone()))
-        });
-        if !matches!(queued, Ok(Some(()))) {
+        if WOKEN.try_with(|woken| woken.borrow().is_collecting) == Ok(true) {
+            WOKEN.with_borrow_mut(|woken| woken.tasks.push_back(self));
+        } else {
             self.wake_on_runtime();
         }
     }
@@ -146,7 +151,7 @@ mod tests {
     #[tokio::test]
     async fn the_caller_carries_a_message_only_if_it_asks_to() {
         let (input, mut output, _tasks) = chain(3).await;
-        run_here(&Handle::current(), || input.send(1).unwrap());
+        run_here(|| input.send(1).unwrap());
         assert_eq!(output.try_recv(), Ok(1));
 
         input.send(2).unwrap();
@@ -157,7 +162,7 @@ mod tests {
     #[tokio::test]
     async fn the_runtime_finishes_what_takes_too_many_polls() {
         let (input, mut output, _tasks) = chain(MAX_POLLS + 1).await;
-        run_here(&Handle::current(), || input.send(1).unwrap());
+        run_here(|| input.send(1).unwrap());
         assert!(output.try_recv().is_err());
         assert_eq!(output.recv().await, Some(1));
     }
@@ -165,7 +170,7 @@ mod tests {
     #[tokio::test]
     async fn an_end_or_a_panic_on_the_callers_thread_reaches_the_handle() {
         let (input, _output, mut tasks) = chain(2).await;
-        run_here(&Handle::current(), || input.send(0).unwrap());
+        run_here(|| input.send(0).unwrap());
         assert!(tasks.remove(0).await.unwrap_err().is_panic());
         assert!(tasks.remove(0).await.is_ok());
     }

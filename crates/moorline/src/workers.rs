@@ -1,71 +1,87 @@
 //! Runs the guard's jobs on Tokio's blocking threads.
 
 use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use moorline_core::guard::{Finished, Job};
 use moorline_core::{Error, Result};
-use tokio::task::JoinSet;
+use tokio::runtime::Handle;
 
 use crate::store::SessionFiles;
 
 /// The most slow checks that run at once. Each may need a few times the memory of its message.
 const MAX_CHECKS: usize = 2;
 
+/// What became of a job. It must be given to [`Workers::on_report`].
+pub(crate) struct Report {
+    was_check: bool,
+    /// `None` if the job has panicked.
+    finished: Option<Finished>,
+}
+
 pub(crate) struct Workers {
-    files: Arc<SessionFiles>,
-    /// Each yields whether it was a check.
-    running: JoinSet<(bool, Finished)>,
+    /// `None` once the session has stopped.
+    files: Option<Arc<SessionFiles>>,
+    runtime: Handle,
+    report: Arc<dyn Fn(Report) + Send + Sync>,
     running_checks: usize,
+    /// How many of the other jobs run. They read or write files.
+    running_file_jobs: usize,
     queued_checks: VecDeque<Job>,
 }
 
 impl Workers {
-    pub fn new(files: SessionFiles) -> Self {
-        let files = Arc::new(files);
-        Self { files, running: JoinSet::new(), running_checks: 0, queued_checks: VecDeque::new() }
+    /// Each job ends with a call of `report`, on its own thread.
+    pub fn new(files: Arc<SessionFiles>, report: impl Fn(Report) + Send + Sync + 'static) -> Self {
+        Self {
+            files: Some(files),
+            runtime: Handle::current(),
+            report: Arc::new(report),
+            running_checks: 0,
+            running_file_jobs: 0,
+            queued_checks: VecDeque::new(),
+        }
     }
 
-    pub fn is_idle(&self) -> bool {
-        self.running.is_empty()
+    /// Whether a job may be writing a file.
+    pub fn is_writing(&self) -> bool {
+        self.running_file_jobs > 0
     }
 
     pub fn start(&mut self, job: Job) {
-        let is_check = job.is_check();
-        if is_check && self.running_checks == MAX_CHECKS {
+        let Some(files) = self.files.clone() else { return };
+        let was_check = job.is_check();
+        if was_check && self.running_checks == MAX_CHECKS {
             return self.queued_checks.push_back(job);
         }
-        self.running_checks += usize::from(is_check);
-        let files = self.files.clone();
-        self.running.spawn_blocking(move || (is_check, job.run(&*files)));
+        *self.running(was_check) += 1;
+        let report = self.report.clone();
+        self.runtime.spawn_blocking(move || {
+            let finished = catch_unwind(AssertUnwindSafe(move || job.run(&*files))).ok();
+            report(Report { was_check, finished });
+        });
     }
 
-    /// The next job to finish, unless none runs. It is safe to cancel.
-    pub async fn next(&mut self) -> Option<Result<Finished>> {
-        let (was_check, finished) = match self.running.join_next().await? {
-            Ok(done) => done,
-            Err(error) => return Some(Err(Error::Connection(format!("a task failed: {error}")))),
-        };
-        if was_check {
-            self.running_checks -= 1;
-            if let Some(job) = self.queued_checks.pop_front() {
-                self.start(job);
-            }
+    /// Starts the job that has waited for this one, and returns what the guard must hear.
+    pub fn on_report(&mut self, Report { was_check, finished }: Report) -> Result<Finished> {
+        *self.running(was_check) -= 1;
+        if was_check && let Some(job) = self.queued_checks.pop_front() {
+            self.start(job);
         }
-        Some(Ok(finished))
+        finished.ok_or_else(|| Error::Connection("a job of the guard has panicked.".to_owned()))
     }
 
-    /// Lets the jobs that are writing a file finish. None goes on waiting for another process.
-    pub async fn finish(mut self) {
-        self.files.stop_waiting();
+    fn running(&mut self, is_check: bool) -> &mut usize {
+        if is_check { &mut self.running_checks } else { &mut self.running_file_jobs }
+    }
+
+    /// Starts no more jobs. None that runs goes on waiting for another process, since a runtime that
+    /// shuts down waits for its blocking threads.
+    pub fn stop(&mut self) {
+        if let Some(files) = self.files.take() {
+            files.stop_waiting();
+        }
         self.queued_checks.clear();
-        while self.running.len() > self.running_checks && self.next().await.is_some() {}
-    }
-}
-
-/// A runtime that shuts down waits for its blocking threads.
-impl Drop for Workers {
-    fn drop(&mut self) {
-        self.files.stop_waiting();
     }
 }

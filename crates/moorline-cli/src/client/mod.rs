@@ -97,7 +97,7 @@ impl Client {
                 }
             }
         }
-        self.name = self.connection.server_name().await?;
+        self.name = self.connection.server_name()?;
         Ok(())
     }
 

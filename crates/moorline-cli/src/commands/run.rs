@@ -5,11 +5,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
-use bytes::{Buf, Bytes};
-use moorline::internal::{Lines, notice};
+use bytes::Bytes;
+use moorline::internal::{Lines, notice, spawn_relay_task, write_line};
 use moorline::{Connection, Error, Result};
 use moorline_core::message::{Kind, Message, reply, split_batch};
-use tokio::io::AsyncWriteExt;
+use tokio::sync::oneshot;
 use tokio::time::{sleep, timeout};
 
 use crate::host_io::{self, Input, Output, Streams};
@@ -35,17 +35,12 @@ struct Host {
 }
 
 pub async fn run(args: RunArgs) -> Outcome {
-    let (_streams, input, output) = Streams::open();
-    let mut host = Host {
-        lines: Lines::new(input, args.session.max_message),
-        output,
-        unsent: None,
-        has_asked: false,
-    };
+    let (streams, max_message) = (Streams::new(), args.session.max_message);
     let open = async {
         let policy = args.policy()?;
         let (target, options) = args.session.into_session(policy, args.name);
-        Connection::open(target, options.interactive_login(true).reloads_policy(true)).await
+        let options = streams.prepare(options.interactive_login(true).reloads_policy(true));
+        Connection::open(target, options).await
     };
     let mut stop = std::pin::pin!(gone_or_stopped());
 
@@ -53,16 +48,15 @@ pub async fn run(args: RunArgs) -> Outcome {
         opened = open => opened,
         () = &mut stop => return Ok(Exit::Done),
     };
-    let outcome = match &opened {
-        Ok(connection) => tokio::select! {
-            biased;
-            outcome = host.relay(connection) => outcome,
-            () = &mut stop => Ok(()),
-        },
-        Err(error) => Err(error.clone()),
+    let (input, output) = streams.open();
+    let host =
+        Host { lines: Lines::new(input, max_message), output, unsent: None, has_asked: false };
+    let failed = match &opened {
+        Ok(connection) => relay_until(&mut stop, host, connection.clone()).await,
+        Err(error) => Some((host, error.clone())),
     };
     let report = async {
-        let Err(error) = outcome else { return Exit::Done };
+        let Some((mut host, error)) = failed else { return Exit::Done };
         notice(&error.to_string());
         tokio::select! { _ = timeout(FIRST_REQUEST_TIMEOUT, host.explain(&error)) => {}, () = &mut stop => {} }
         Exit::of(&error)
@@ -75,18 +69,46 @@ pub async fn run(args: RunArgs) -> Outcome {
     Ok(tokio::join!(report, close).0)
 }
 
+/// Moves messages until the session ends or stalls, or until `stop`. If the session fails, the host
+/// comes back with the error.
+async fn relay_until(
+    stop: impl Future<Output = ()>,
+    mut host: Host,
+    connection: Connection,
+) -> Option<(Host, Error)> {
+    let (idle, idle_watch) = (Arc::new(AtomicU32::new(0)), IdleWatch::start());
+    let stalled = stalled(idle.clone());
+    let note_message = move || {
+        idle.store(0, Relaxed);
+        idle_watch.note_message();
+    };
+    let (report, failure) = oneshot::channel();
+    // A task of its own, so that a message does not cause timers and signals to be polled.
+    let relay = spawn_relay_task(async move {
+        if let Err(error) = host.relay(&connection, note_message).await {
+            let _ = report.send((host, error));
+        }
+    });
+    let failed = tokio::select! {
+        biased;
+        failed = failure => failed.ok(),
+        () = stalled => None,
+        () = stop => None,
+    };
+    relay.abort();
+    failed
+}
+
 fn gone_or_stopped() -> impl Future<Output = ()> {
     let signal = host_io::told_to_stop();
-    // A task of its own, so that the relay's every wake-up does not poll timers and signals.
-    let watcher = tokio::spawn(async {
-        let gone = async {
-            while !host_io::has_hung_up() {
-                sleep(Duration::from_secs(1)).await;
-            }
-        };
+    let gone = async {
+        while !host_io::has_hung_up() {
+            sleep(Duration::from_secs(1)).await;
+        }
+    };
+    async {
         tokio::select! { () = signal => {}, () = gone => {} }
-    });
-    async { drop(watcher.await) }
+    }
 }
 
 /// Ends once `idle`, which the relay resets, has counted to [`STALL_SECONDS`] with stdin closed.
@@ -94,15 +116,6 @@ async fn stalled(idle: Arc<AtomicU32>) {
     while !host_io::has_closed_input() || idle.fetch_add(1, Relaxed) < STALL_SECONDS {
         sleep(Duration::from_secs(1)).await;
     }
-}
-
-async fn write_line(output: &mut Output, message: Bytes) -> std::io::Result<()> {
-    // One write for a short message, and no copy of a long one.
-    match message.len() {
-        ..4096 => output.write_all(&[&message[..], b"\n"].concat()).await?,
-        _ => output.write_all_buf(&mut message.chain(&b"\n"[..])).await?,
-    }
-    output.flush().await
 }
 
 fn asks(line: &Bytes) -> bool {
@@ -113,15 +126,8 @@ fn asks(line: &Bytes) -> bool {
 
 impl Host {
     /// Moves messages both ways until the session ends.
-    async fn relay(&mut self, connection: &Connection) -> Result<()> {
+    async fn relay(&mut self, connection: &Connection, note_message: impl Fn()) -> Result<()> {
         let Self { lines, output, unsent, has_asked } = self;
-        let idle = Arc::new(AtomicU32::new(0));
-        let stalled = tokio::spawn(stalled(idle.clone()));
-        let idle_watch = IdleWatch::start();
-        let note_message = || {
-            idle.store(0, Relaxed);
-            idle_watch.note_message();
-        };
         let inbound = async {
             while let Some(line) = lines.next().await {
                 note_message();
@@ -143,7 +149,7 @@ impl Host {
             }
             Ok(())
         };
-        tokio::select! { biased; outcome = outbound => outcome, never = inbound => never, _ = stalled => Ok(()) }
+        tokio::select! { biased; outcome = outbound => outcome, never = inbound => never }
     }
 
     /// Answers with `error` each request that the host has sent, and its first if that is yet to come:

@@ -113,7 +113,7 @@ impl Bridge {
             negotiation,
             adoptions: Adoptions::default(),
         };
-        let output_loan = options.as_ref().ok().and_then(|options| options.output_loan.clone());
+        let output_loan = options.as_ref().ok().and_then(|options| options.local_io.loan());
         let report = listener.clone();
         let _context = runtime.enter();
         let session = relay_task::spawn(async move {
@@ -144,7 +144,7 @@ impl Bridge {
         let send = || self.from_client.send(item).map_err(|_| Refused::Closed);
         // This thread checks the message only if it will check the reply too. Checking on two threads
         // in turn is slower than on either alone.
-        if self.output.is_some() { relay_task::run_here(self.runtime, send) } else { send() }
+        if self.output.is_some() { self.run_here(send) } else { send() }
     }
 
     /// The server's stdout, once a session with [`Options::lends_output`] has started a process. The
@@ -162,13 +162,18 @@ impl Bridge {
         if let Some(output) = self.output.as_ref().filter(|_| !bytes.is_empty()) {
             let reservation = self.output_limit.reserve_anyway(bytes.len());
             let chunk = (Bytes::copy_from_slice(bytes), reservation);
-            relay_task::run_here(self.runtime, || _ = output.send(chunk));
+            self.run_here(|| _ = output.send(chunk));
         }
         let is_full = self.output_limit.is_full();
         if is_full {
             self.notify_of_room(&self.output_limit, Event::ReadyForOutput);
         }
         !is_full
+    }
+
+    fn run_here<T>(&self, wake_tasks: impl FnOnce() -> T) -> T {
+        let _context = self.runtime.enter();
+        relay_task::run_here(wake_tasks)
     }
 
     /// Says that the server's stdout has closed.
@@ -317,7 +322,7 @@ impl Task {
                 negotiation.observe(&message);
             }
             // Before its handshake was adopted, the server may have had the host's roots.
-            let has_new_roots = self.adoptions.take_initialized() && connection.sets_roots().await;
+            let has_new_roots = self.adoptions.take_initialized() && connection.sets_roots();
             let reservation = self.event_limit.reserve(message.len()).await;
             (self.listener)(Event::ToClient(message, reservation));
             if has_new_roots {

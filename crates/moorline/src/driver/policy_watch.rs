@@ -6,10 +6,9 @@ use std::time::{Duration, SystemTime};
 
 use moorline_core::Result;
 use moorline_core::policy::Policy;
-use tokio::sync::mpsc;
 use tokio::time::sleep;
 
-use crate::channels::Control;
+use super::Driver;
 use crate::task::blocking;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
@@ -23,6 +22,11 @@ pub(crate) struct WatchedPolicy {
     is_managed: bool,
     load: fn(&Path) -> Result<Arc<Policy>>,
     stamp: Stamp,
+}
+
+struct Edit {
+    loaded: Result<Arc<Policy>>,
+    is_managed: bool,
 }
 
 /// `None` for a file that is not there.
@@ -40,8 +44,8 @@ impl WatchedPolicy {
         Self { stamp: stamp_of(&path), path, is_managed, load }
     }
 
-    /// The news for the driver, if the file has changed. It blocks.
-    fn poll(&mut self) -> Option<Control> {
+    /// What the file now holds, if it has changed. It blocks.
+    fn poll(&mut self) -> Option<Edit> {
         let stamp = Some(stamp_of(&self.path)).filter(|stamp| *stamp != self.stamp)?;
         std::thread::sleep(QUIET_PERIOD);
         let loaded = (self.load)(&self.path);
@@ -49,25 +53,23 @@ impl WatchedPolicy {
             return None;
         }
         self.stamp = stamp;
-        Some(Control::Policy { loaded, is_managed: self.is_managed })
+        Some(Edit { loaded, is_managed: self.is_managed })
     }
 }
 
-/// Runs until the session has ended.
-pub(super) async fn watch(
-    mut policies: Vec<WatchedPolicy>,
-    control: mpsc::WeakUnboundedSender<Control>,
-) {
+/// Tells the driver of each edit. It never returns.
+pub(super) async fn watch(mut policies: Vec<WatchedPolicy>, driver: &Driver) {
     while !policies.is_empty() {
         sleep(POLL_INTERVAL).await;
         let polled = blocking(move || {
-            let news: Vec<_> = policies.iter_mut().filter_map(WatchedPolicy::poll).collect();
-            Ok((policies, news))
+            let edits: Vec<_> = policies.iter_mut().filter_map(WatchedPolicy::poll).collect();
+            Ok((policies, edits))
         });
-        let (Ok((same, news)), Some(control)) = (polled.await, control.upgrade()) else { return };
+        let Ok((same, edits)) = polled.await else { break };
         policies = same;
-        if control.is_closed() || news.into_iter().any(|edit| control.send(edit).is_err()) {
-            return;
+        for Edit { loaded, is_managed } in edits {
+            driver.update(|state| _ = state.feed(|relay| relay.on_policy(loaded, is_managed)));
         }
     }
+    std::future::pending().await
 }

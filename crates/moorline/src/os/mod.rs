@@ -3,6 +3,8 @@
 #[cfg(target_os = "linux")]
 mod linux;
 mod per_process;
+#[cfg(target_os = "linux")]
+mod relay_thread;
 #[cfg(unix)]
 mod unix;
 #[cfg(windows)]
@@ -12,6 +14,8 @@ mod windows;
 pub(crate) use linux::NamespaceTree;
 use moorline_core::Platform;
 pub(crate) use per_process::PerProcess;
+#[cfg(target_os = "linux")]
+pub use relay_thread::{RelayStream, RelayThread};
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 #[cfg(unix)]
 pub(crate) use unix::*;

@@ -1,5 +1,6 @@
 use std::fs::{DirBuilder, DirEntry, File, Metadata, OpenOptions};
 use std::io::{self, PipeReader, PipeWriter, Write};
+use std::os::fd::AsFd;
 use std::os::unix::fs::{DirBuilderExt, DirEntryExt, MetadataExt, OpenOptionsExt};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -182,6 +183,6 @@ pub(crate) fn into_pipe(stdout: ChildStdout) -> io::Result<PipeReader> {
     stdout.into_owned_fd().map(PipeReader::from)
 }
 
-pub(crate) fn has_unread_bytes(pipe: &PipeReader) -> bool {
+pub(crate) fn has_unread_bytes(pipe: impl AsFd) -> bool {
     rustix::io::ioctl_fionread(pipe).is_ok_and(|count| count > 0)
 }

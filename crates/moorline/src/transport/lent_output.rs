@@ -10,22 +10,12 @@ use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
 use tokio::io::{AsyncRead, ReadBuf};
-use tokio::process::{ChildStderr, ChildStdout};
+use tokio::process::ChildStdout;
 use tokio::sync::mpsc;
 
+use super::local_io::ServerStream;
 use crate::byte_limit::Reservation;
 use crate::os;
-
-/// A stream of a server's process.
-pub(super) trait ServerStream: AsyncRead + Send + Unpin {
-    /// Whether bytes wait in the pipe although a read finds none.
-    fn is_behind(&self) -> bool {
-        false
-    }
-}
-
-impl ServerStream for ChildStdout {}
-impl ServerStream for ChildStderr {}
 
 type Chunk = (Bytes, Reservation);
 

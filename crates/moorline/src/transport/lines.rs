@@ -1,15 +1,27 @@
-//! Lines from a stream, in bounded memory.
+//! Lines to a stream, and from one in bounded memory.
 
+use std::io;
 use std::time::Duration;
 
 use bytes::{Buf, Bytes, BytesMut};
 use moorline_core::message::ENDS;
-use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::time::{Instant, timeout_at};
 
 const CHUNK: usize = 64 << 10;
+const MAX_COPIED: usize = 4 << 10;
 /// How long to look for the end of a line that is over the limit.
 const OVERRUN: Duration = Duration::from_secs(1);
+
+/// Writes `message` and a line feed. A short message takes one write, and a long one is not copied.
+pub async fn write_line(output: &mut (impl AsyncWrite + Unpin), message: Bytes) -> io::Result<()> {
+    if message.len() < MAX_COPIED {
+        output.write_all(&[&message[..], b"\n"].concat()).await?;
+    } else {
+        output.write_all_buf(&mut message.chain(&b"\n"[..])).await?;
+    }
+    output.flush().await
+}
 
 /// Splits a stream at line feeds.
 ///
@@ -59,7 +71,8 @@ impl<R: AsyncRead + Unpin> Lines<R> {
                 self.overrun.get_or_insert_with(|| Instant::now() + OVERRUN);
             }
             self.searched = self.buffer.len();
-            if self.buffer.capacity() - self.buffer.len() < CHUNK / 4 {
+            // An empty buffer starts over, so that short lines all use the same memory.
+            if self.buffer.is_empty() || self.buffer.capacity() - self.buffer.len() < CHUNK / 4 {
                 self.buffer.reserve(CHUNK);
             }
             let read = self.reader.read_buf(&mut self.buffer);

@@ -7,16 +7,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use bytes::Bytes;
-use moorline_core::message::{Outgoing, ServerEvent};
+use moorline_core::message::ServerEvent;
 use moorline_core::origin::ApprovedCommand;
-use tokio::io::AsyncWriteExt;
-use tokio::process::ChildStdin;
-use tokio::sync::{mpsc, watch};
+use tokio::sync::watch;
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
-use super::lent_output::{OutputLoan, ServerStream};
-use super::{Lines, Port, report};
+use super::local_io::{ServerInput, ServerStream};
+use super::{Lines, LocalIo, Outbox, Port, write_line};
 use crate::launch::sandbox::{self, Confined, Process};
 use crate::launch::{Launch, Site};
 use crate::net::Context;
@@ -39,24 +37,21 @@ pub(crate) async fn open_stdio(
     site: &Site,
     context: Context,
     port: Port,
-    loan: Option<OutputLoan>,
+    local_io: &LocalIo,
 ) -> Result<JoinHandle<()>> {
     let job =
         Confined { command: approved, launch: &launch, cwd: approved.cwd(), read: &[], write: &[] };
     let (process, pipes) = sandbox::spawn(job, site, &context).await?;
     let advice = if approved.sandbox().is_some() { SANDBOX_ADVICE } else { "" };
-    let stdout = match loan {
-        Some(loan) => loan.lend(pipes.stdout).map_err(|error| {
-            Error::Connection(format!("the server's output cannot be read: {error}."))
-        })?,
-        None => Box::new(pipes.stdout),
-    };
-    let streams = Streams { stdin: pipes.stdin, stdout, stderr: Box::new(pipes.stderr) };
+    let (stdin, stdout) = local_io.attach(pipes.stdin, pipes.stdout).map_err(|error| {
+        Error::Connection(format!("the server's pipes cannot be used: {error}."))
+    })?;
+    let streams = Streams { stdin, stdout, stderr: Box::new(pipes.stderr) };
     Ok(tokio::spawn(run(process, streams, context.max_message, advice, port)))
 }
 
 struct Streams {
-    stdin: ChildStdin,
+    stdin: ServerInput,
     stdout: Box<dyn ServerStream>,
     stderr: Box<dyn ServerStream>,
 }
@@ -79,11 +74,12 @@ async fn run(
         }
     });
     let mut output = Output::new(streams.stdout, max_message, &ended);
+    let events = Arc::new(events);
     let (messages, output_seen) = (events.clone(), has_output.clone());
     let mut reader = relay_task::spawn(async move {
         while let Some(line) = output.next().await {
             output_seen.store(true, Ordering::Relaxed);
-            report(&messages, ServerEvent::Message(line)).await;
+            messages.report(ServerEvent::Message(line)).await;
         }
     });
     let mut writer = relay_task::spawn(write(streams.stdin, outgoing));
@@ -105,7 +101,7 @@ async fn run(
         let _ = reader.await;
     }
     let _ = timeout(STDERR_TIMEOUT, errors).await;
-    let _ = events.send(ServerEvent::Closed(exit_error(status, advice))).await;
+    events.report(ServerEvent::Closed(exit_error(status, advice))).await;
 }
 
 /// The lines of one of the server's streams, until it closes or falls silent after the server's end.
@@ -138,9 +134,8 @@ impl Output {
 }
 
 /// Writes until the guard or the server closes its end.
-async fn write(mut stdin: ChildStdin, mut outgoing: mpsc::Receiver<Outgoing>) {
-    while let Some(message) = outgoing.recv().await {
-        let mut line = bytes::Buf::chain(message.bytes, &b"\n"[..]);
+async fn write(mut stdin: ServerInput, outgoing: Outbox) {
+    while let Some(message) = outgoing.next().await {
         let abandoned = async {
             while !outgoing.is_closed() {
                 sleep(CLOSE_POLL_INTERVAL).await;
@@ -148,7 +143,7 @@ async fn write(mut stdin: ChildStdin, mut outgoing: mpsc::Receiver<Outgoing>) {
         };
         tokio::select! {
             biased;
-            written = stdin.write_all_buf(&mut line) => if written.is_err() { return },
+            written = write_line(&mut stdin, message.bytes) => if written.is_err() { return },
             () = abandoned => return,
         }
     }

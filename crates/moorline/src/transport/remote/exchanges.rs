@@ -10,11 +10,12 @@ use std::time::Duration;
 
 use moorline_core::Error;
 use moorline_core::message::{Id, Outgoing, Role, ServerEvent};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot, watch};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot, watch};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::server::{Server, request_id};
+use crate::transport::Outbox;
 
 /// The most requests that have a connection at once. The others wait their turn.
 const MAX_REQUESTS: usize = 512;
@@ -64,7 +65,7 @@ impl Gate {
 
 pub(super) struct Exchanges {
     server: Arc<Server>,
-    outgoing: mpsc::Receiver<Outgoing>,
+    outgoing: Outbox,
     tasks: JoinSet<Option<Id>>,
     gate: Gate,
     /// A signal on one of these ends the exchange of that request.
@@ -77,7 +78,7 @@ pub(super) struct Exchanges {
 }
 
 impl Exchanges {
-    pub fn new(server: Arc<Server>, outgoing: mpsc::Receiver<Outgoing>) -> Self {
+    pub fn new(server: Arc<Server>, outgoing: Outbox) -> Self {
         Self {
             server,
             outgoing,
@@ -102,8 +103,7 @@ impl Exchanges {
                         self.requests.remove(&id);
                     }
                 }
-                message = self.outgoing.recv() => return message,
-                () = self.server.events.closed() => return None,
+                message = self.outgoing.next() => return message,
             }
         }
     }

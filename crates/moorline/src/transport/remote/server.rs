@@ -9,7 +9,6 @@ use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use moorline_core::message::{Id, Object, Outgoing, Role, ServerEvent};
 use moorline_core::route::{Reply, SessionHint, replies, session_hint};
 use moorline_core::{Error, Result};
-use tokio::sync::mpsc;
 use tokio::time::timeout;
 use url::Url;
 
@@ -18,6 +17,7 @@ use super::events::{EVENT_STREAM, Event, EventStream};
 use super::retry::{Retry, with_retries};
 use crate::net::{Client, Request, Response};
 use crate::oauth::{Authorizer, Renewal};
+use crate::transport::Events;
 
 /// How long the body of an error may take.
 const ERROR_BODY_TIMEOUT: Duration = Duration::from_secs(5);
@@ -27,7 +27,7 @@ const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(super) struct Server {
     pub client: Client,
-    pub events: mpsc::Sender<ServerEvent>,
+    events: Events,
     pub authorizer: Authorizer,
     budget: ReadBudget,
 }
@@ -69,7 +69,7 @@ impl Rejection {
 }
 
 impl Server {
-    pub async fn new(client: Client, events: mpsc::Sender<ServerEvent>) -> Result<Self> {
+    pub async fn new(client: Client, events: Events) -> Result<Self> {
         let authorizer = Authorizer::open(client.clone()).await?;
         Ok(Self { client, events, authorizer, budget: ReadBudget::new() })
     }
@@ -193,7 +193,7 @@ impl Server {
 
     /// Hands `event` to the guard. A guard that has gone ends the transport by other means.
     pub async fn report(&self, event: ServerEvent) {
-        crate::transport::report(&self.events, event).await;
+        self.events.report(event).await;
     }
 
     /// Hands over a message that claims to answer `ids`, and ends their exchanges in case the guard

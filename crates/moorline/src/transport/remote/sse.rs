@@ -13,7 +13,7 @@ use moorline_core::message::{Id, Outgoing, Role, ServerEvent};
 use moorline_core::route::{self, replies};
 use moorline_core::text::quote;
 use moorline_core::{Error, Result};
-use tokio::sync::{Mutex, Notify, mpsc, watch};
+use tokio::sync::{Mutex, Notify, watch};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use url::Url;
@@ -23,6 +23,7 @@ use super::exchanges::{Exchanges, Turn};
 use super::retry::{Retry, with_retries};
 use super::server::{Rejection, Server, answered_by, answers_probe, request_id, unanswered};
 use crate::oauth::Renewal;
+use crate::transport::Outbox;
 
 /// How long a new stream has to announce its endpoint.
 const ENDPOINT_TIMEOUT: Duration = Duration::from_secs(20);
@@ -34,7 +35,7 @@ const BODY_REPLY_TIMEOUT: Duration = Duration::from_secs(10);
 const LATE_REPLY_TIMEOUT: Duration = Duration::from_secs(3);
 const WRONG_TYPE: &str = " Check the URL; a Streamable HTTP server needs `type: http`.";
 
-pub(super) async fn run(server: Arc<Server>, outgoing: mpsc::Receiver<Outgoing>) {
+pub(super) async fn run(server: Arc<Server>, outgoing: Outbox) {
     let mut exchanges = Exchanges::new(server.clone(), outgoing);
     let mut readers = JoinSet::new();
     let mut current: Option<Arc<Session>> = None;

@@ -8,15 +8,15 @@ mod session;
 
 use std::sync::Arc;
 
-use moorline_core::message::{Outgoing, Role};
-use tokio::sync::mpsc;
+use moorline_core::message::Role;
 use tokio::task::JoinSet;
 
 use super::exchanges::Exchanges;
 use super::server::Server;
+use crate::transport::Outbox;
 use session::Session;
 
-pub(super) async fn run(server: Arc<Server>, outgoing: mpsc::Receiver<Outgoing>) {
+pub(super) async fn run(server: Arc<Server>, outgoing: Outbox) {
     let mut exchanges = Exchanges::new(server.clone(), outgoing);
     let sessionless = Session::new(&server);
     let mut session = Session::new(&server);
