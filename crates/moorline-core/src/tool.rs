@@ -131,6 +131,7 @@ impl Tool {
     }
 
     /// What stands for a tool that the server does not list, when a call to it goes all the same.
+    #[cold]
     pub fn unlisted(name: &str, secrets: &Secrets) -> Self {
         let subject = Subject::Tool(secrets.redact(name).into_owned());
         let no_schema = || SchemaSlot { source: None, compiled: OnceLock::new() };

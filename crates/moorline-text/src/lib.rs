@@ -20,9 +20,14 @@ pub fn is_invisible(c: char) -> bool {
             | '\u{e0000}'..='\u{e0fff}')
 }
 
+/// Whether `text` has only the characters from the space to the tilde.
+fn is_printable_ascii(text: &str) -> bool {
+    text.bytes().all(|byte| matches!(byte, b' '..=b'~'))
+}
+
 /// `text` on one line, with every invisible character spelled out, as in `\u{202e}`.
 pub fn escape(text: &str) -> Cow<'_, str> {
-    if !text.contains(is_invisible) {
+    if is_printable_ascii(text) || !text.contains(is_invisible) {
         return Cow::Borrowed(text);
     }
     let mut out = String::with_capacity(text.len() + 16);
@@ -44,23 +49,23 @@ pub fn excerpt(text: &str, max: usize) -> String {
 }
 
 /// A name for use in a sentence: escaped, of bounded length, in backticks.
+#[cold]
 pub fn quote(text: &str) -> String {
     format!("`{}`", excerpt(text, 160))
 }
 
 /// `text` without differences of case, Unicode's included: `ſ` is `s`, and the Kelvin sign is `k`.
 pub fn fold_case(text: &str) -> Cow<'_, str> {
-    if text.is_ascii() {
-        let is_lower = !text.bytes().any(|byte| byte.is_ascii_uppercase());
-        return if is_lower { text.into() } else { text.to_ascii_lowercase().into() };
+    if text.bytes().all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase()) {
+        return Cow::Borrowed(text);
     }
-    Cow::Owned(
-        text.replace('İ', "i")
-            .chars()
-            .flat_map(char::to_uppercase)
-            .flat_map(char::to_lowercase)
-            .collect(),
-    )
+    Cow::Owned(if text.is_ascii() { text.to_ascii_lowercase() } else { fold_unicode(text) })
+}
+
+#[cold]
+fn fold_unicode(text: &str) -> String {
+    let text = text.replace('İ', "i");
+    text.chars().flat_map(char::to_uppercase).flat_map(char::to_lowercase).collect()
 }
 
 /// The candidate that `word` is most likely a misspelling of.

@@ -69,11 +69,10 @@ impl Driver {
 
     /// Gives the guard a message of the client, once both sides keep up. Returns whether the session
     /// was still open.
-    pub async fn on_client(&self, message: Bytes) -> bool {
-        self.when(Awaited::RoomForClientInput, |state| {
+    pub fn on_client(&self, message: Bytes) -> impl Future<Output = bool> {
+        self.when(Awaited::RoomForClientInput, move |state| {
             state.feed(|relay| relay.guard().on_client(&message))
         })
-        .await
     }
 
     /// Notes that the client will send no more.
@@ -83,11 +82,10 @@ impl Driver {
 
     /// Gives the guard an event of the transport, once the client keeps up. It is dropped if the
     /// session has stopped.
-    pub async fn on_server(&self, event: ServerEvent) {
+    pub fn on_server(&self, event: ServerEvent) -> impl Future<Output = ()> {
         self.when(Awaited::RoomForServerInput, |state| {
-            state.feed(|relay| relay.guard().on_server(event))
+            state.feed(|relay| relay.guard().on_server(event));
         })
-        .await;
     }
 
     /// Notes that the transport will report no more.
@@ -96,13 +94,13 @@ impl Driver {
     }
 
     /// The next message for the client; `None` once the session is over. It is safe to cancel.
-    pub async fn next_for_client(&self) -> Option<Bytes> {
-        self.when(Awaited::MessageForClient, |state| state.to_client.pop()).await
+    pub fn next_for_client(&self) -> impl Future<Output = Option<Bytes>> {
+        self.when(Awaited::MessageForClient, |state| state.to_client.pop())
     }
 
     /// The next message for the server; `None` once the transport has to end. It is safe to cancel.
-    pub async fn next_for_server(&self) -> Option<Outgoing> {
-        self.when(Awaited::MessageForServer, State::take_for_server).await
+    pub fn next_for_server(&self) -> impl Future<Output = Option<Outgoing>> {
+        self.when(Awaited::MessageForServer, State::take_for_server)
     }
 
     /// Notes that the transport will send no more.

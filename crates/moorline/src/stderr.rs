@@ -59,6 +59,7 @@ impl Writer {
 }
 
 /// Tells the user something. The text must be escaped already. It is dropped if stderr is stalled.
+#[cold]
 pub fn notice(text: &str) {
     let writer = Writer::get();
     writer.write_or_drop(&writer.notices, format!("moorline: {text}\n"));
@@ -77,6 +78,7 @@ pub(crate) async fn relay(line: &[u8]) {
 }
 
 /// Passes on a line of a server's stdout that is no message. It is dropped if stderr is stalled.
+#[cold]
 pub(crate) fn stray(line: &[u8]) {
     let writer = Writer::get();
     writer.write_or_drop(&writer.server_output, printable(line));

@@ -49,6 +49,7 @@ impl Workers {
         self.running_file_jobs > 0
     }
 
+    #[cold]
     pub fn start(&mut self, job: Job) {
         let Some(files) = self.files.clone() else { return };
         let was_check = job.is_check();

@@ -41,15 +41,17 @@ pub(super) struct Progress {
 }
 
 impl Progress {
-    pub fn forget_ruling(&mut self) {
-        self.ruling = None;
+    fn has_ruling(&self, basis: &Basis) -> bool {
+        self.ruling.as_ref().is_some_and(|(layers, facts, _)| {
+            Arc::ptr_eq(layers, &basis.layers)
+                && facts.as_ref().map(Arc::as_ptr) == self.facts.as_ref().map(Arc::as_ptr)
+        })
     }
 
-    fn ruling(&self, basis: &Basis) -> Option<&Ruling> {
-        let (layers, facts, ruling) = self.ruling.as_ref()?;
-        let has_same_facts =
-            facts.as_ref().map(Arc::as_ptr) == self.facts.as_ref().map(Arc::as_ptr);
-        (Arc::ptr_eq(layers, &basis.layers) && has_same_facts).then_some(ruling)
+    /// Keeps `ruling` while the call waits for something else.
+    #[cold]
+    fn keep_ruling(&mut self, ruling: Ruling, basis: &Basis) {
+        self.ruling = Some((basis.layers.clone(), self.facts.clone(), ruling));
     }
 
     fn has_checked_schema(&self, tool: &Tool, basis: &Basis) -> bool {
@@ -61,26 +63,29 @@ impl Progress {
     fn violation(
         &mut self,
         tool: &Arc<Tool>,
-        arguments: &[u8],
+        arguments: &str,
         basis: &Basis,
-    ) -> Option<Violation> {
+    ) -> Option<&Violation> {
         if !self.has_checked_schema(tool, basis) {
             let layers = &basis.layers;
             let schema = schema_of(tool, Side::Input, layers, &mut self.log);
             let violation =
-                schema.and_then(|it| check_arguments(it, tool, as_text(arguments), layers).err());
+                schema.and_then(|it| check_arguments(it, tool, arguments, layers).err());
             self.schema = Some((tool.clone(), layers.clone(), violation));
         }
-        self.schema.as_ref()?.2.clone()
+        self.schema.as_ref()?.2.as_ref()
     }
 }
 
-/// What the rules and `on_secret` say of a call.
+/// What the rules and `on_secret` say of a call. A call that has waited for the user is ruled on again,
+/// since a link on the disk may have changed meanwhile.
 fn rule_on(subject: &mut ClientRequest, name: &str, arguments: &str, basis: &Basis) -> Ruling {
-    if let Some(ruling) = subject.progress.ruling(basis) {
-        return ruling.clone();
+    if subject.progress.has_ruling(basis)
+        && let Some((_, _, ruling)) = subject.progress.ruling.take()
+    {
+        return ruling;
     }
-    let (layers, tool) = (&basis.layers, subject.progress.facts.clone());
+    let (layers, tool) = (&basis.layers, &subject.progress.facts);
     let roots = layers
         .reads_disk(name)
         .then(|| [&layers.root_uris().unwrap_or_default(), &*subject.progress.host_roots].concat());
@@ -98,7 +103,6 @@ fn rule_on(subject: &mut ClientRequest, name: &str, arguments: &str, basis: &Bas
         ruling.verdict = ruling.verdict.or_stricter(found);
     }
     subject.logged_arguments = secrets::logged_arguments(arguments, basis);
-    subject.progress.ruling = Some((layers.clone(), tool, ruling.clone()));
     ruling
 }
 
@@ -110,7 +114,17 @@ fn check_arguments(
 ) -> Result<(), Violation> {
     // A condition has judged the arguments as they are, so then they must be right as they are.
     let is_lenient = !layers.any(|entry| entry.rules.conditions(&tool.name).next().is_some());
-    let Err(violation) = schema.check(arguments, is_lenient) else { return Ok(()) };
+    schema.check(arguments, is_lenient).or_else(|violation| {
+        match without_host_arguments(tool, arguments) {
+            Some(own) => schema.check(&own, is_lenient),
+            None => Err(violation),
+        }
+    })
+}
+
+/// `arguments` without those that a host has added, if there are any.
+#[cold]
+fn without_host_arguments(tool: &Tool, arguments: &str) -> Option<String> {
     let declared =
         Object::of(tool.schema_source(Side::Input).unwrap_or_default()).object("properties");
     let arguments = Object::of(arguments);
@@ -119,10 +133,8 @@ fn check_arguments(
         (HOST_ARGUMENTS.contains(&key) || is_from_n8n && N8N_ARGUMENTS.contains(&key))
             && !declared.has(key)
     };
-    if !arguments.members().any(|(key, _)| is_from_host(key)) {
-        return Err(violation);
-    }
-    schema.check(&arguments.filtered(|key| !is_from_host(key)), is_lenient)
+    let has_any = arguments.members().any(|(key, _)| is_from_host(key));
+    has_any.then(|| arguments.filtered(|key| !is_from_host(key)))
 }
 
 pub(super) fn prepare(subject: &mut ClientRequest, basis: &Basis, catalog: &Catalog) {
@@ -130,11 +142,14 @@ pub(super) fn prepare(subject: &mut ClientRequest, basis: &Basis, catalog: &Cata
     else {
         return;
     };
-    if rule_on(subject, &name, as_text(&arguments), basis).verdict.action.may_pass()
+    let arguments = as_text(&arguments);
+    let ruling = rule_on(subject, &name, arguments, basis);
+    if ruling.verdict.action.may_pass()
         && let Some(judged) = catalog.get(&name).filter(|judged| judged.is_visible())
     {
-        subject.progress.violation(&judged.tool, &arguments, basis);
+        subject.progress.violation(&judged.tool, arguments, basis);
     }
+    subject.progress.keep_ruling(ruling, basis);
 }
 
 fn refuse(rule: Check, reason: impl Into<String>) -> Stop {
@@ -153,7 +168,7 @@ pub(super) fn check(
         let why = "`params.name` must be a string.";
         return subject.refuse(reply::error(Some(id), reply::INVALID_PARAMS, why));
     };
-    if name == announcement::TOOL_NAME && context.basis.layers.announces() {
+    if **name == *announcement::TOOL_NAME && context.basis.layers.announces() {
         let verdict = Verdict::new(Action::Allow, Check::Announce, "the guard answers it");
         log.push(Decision::on_tool(Event::Text, name, verdict));
         let held = context.catalog.withheld() + context.held_texts;
@@ -193,27 +208,30 @@ fn decide(
         true => definition(name, arrived, context)?.ok().and_then(|judged| judged.facts.clone()),
         false => None,
     };
-    if subject.progress.ruling(basis).is_none() && (is_large || layers.reads_disk(name)) {
+    if !subject.progress.has_ruling(basis) && (is_large || layers.reads_disk(name)) {
         subject.progress.host_roots = context.host_roots.clone();
         return Err(Stop::Wait(Need::Worker));
     }
-    let mut ruling = rule_on(subject, name, as_text(arguments), basis);
+    let arguments = as_text(arguments);
+    let mut ruling = rule_on(subject, name, arguments, basis);
     if !ruling.verdict.action.may_pass() {
         return Err(Stop::Refuse(ruling.verdict, None));
     }
-
-    let (tool, warning) = match definition(name, arrived, context)? {
-        Ok(judged) => (judged.tool.clone(), judged.warning.clone()),
-        Err(warning) => (Arc::new(Tool::unlisted(name, &basis.secrets)), Some(warning)),
+    let tool = match check_tool(name, arguments, subject, context) {
+        Ok((tool, None)) => tool,
+        Ok((tool, Some(warning))) => {
+            ruling.verdict = ruling.verdict.or_stricter(warning);
+            tool
+        }
+        Err(stop) => {
+            subject.progress.keep_ruling(ruling, basis);
+            return Err(stop);
+        }
     };
-    let violation = check_schema(&tool, arguments, subject, basis)?;
-    for warning in [warning, violation].into_iter().flatten() {
-        ruling.verdict = ruling.verdict.or_stricter(warning);
-    }
 
     if context.settings.http && subject.request.envelope.is_some() {
         match tool.headers() {
-            Ok(mirrored) => subject.request.param_headers = mirrored.values(as_text(arguments)),
+            Ok(mirrored) => subject.request.param_headers = mirrored.values(arguments),
             Err(_) if layers.only_monitor() => {}
             Err(why) => return Err(Stop::Refuse(invalid_header(why), None)),
         }
@@ -221,10 +239,28 @@ fn decide(
     Ok((tool, permission::obtain(ruling, &subject.request, &mut subject.permit, context)?))
 }
 
+/// The tool's definition, and the stricter of the warnings about that and about the arguments.
+fn check_tool(
+    name: &str,
+    arguments: &str,
+    subject: &mut ClientRequest,
+    context: &Context<'_>,
+) -> Result<(Arc<Tool>, Option<Verdict>), Stop> {
+    let (tool, warning) = match definition(name, subject.request.ticket.arrived, context)? {
+        Ok(judged) => (judged.tool.clone(), judged.warning.clone()),
+        Err(warning) => (Arc::new(Tool::unlisted(name, &context.basis.secrets)), Some(warning)),
+    };
+    let stricter = match (warning, check_schema(&tool, arguments, subject, context.basis)?) {
+        (Some(warning), Some(violation)) => Some(warning.or_stricter(violation)),
+        (None, only) | (only, None) => only,
+    };
+    Ok((tool, stricter))
+}
+
 /// The warning about arguments that break the schema and may go all the same.
 fn check_schema(
     tool: &Arc<Tool>,
-    arguments: &[u8],
+    arguments: &str,
     subject: &mut ClientRequest,
     basis: &Basis,
 ) -> Result<Option<Verdict>, Stop> {
@@ -239,7 +275,7 @@ fn check_schema(
         return Ok(None);
     };
     let what = "the arguments do not match its inputSchema";
-    match schema_verdict(what, &violation, &basis.layers) {
+    match schema_verdict(what, violation, &basis.layers) {
         Some((verdict, detail)) if !verdict.action.passes() => {
             Err(Stop::Refuse(verdict, Some(detail)))
         }

@@ -126,11 +126,13 @@ impl Decision {
     }
 
     /// The refusal of a server or of its route.
+    #[cold]
     pub fn refusal(error: &Error) -> Self {
         Self::new(Event::Connect, Verdict::block(Check::Error(error.name()), error.message()))
     }
 
     /// The refusal of a message that is malformed or unasked for.
+    #[cold]
     pub(crate) fn dropped(sender: &str, why: &str) -> Self {
         Self::new(
             Event::Message,

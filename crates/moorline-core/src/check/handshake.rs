@@ -7,6 +7,7 @@ use crate::lock::{Held, Subject};
 use crate::policy::Action;
 use crate::tool::{Definition, is_too_large};
 
+#[cold]
 pub(super) fn review(draft: &mut Draft<'_>) {
     check_instructions(draft);
     for field in ["serverInfo", "capabilities", "_meta"] {

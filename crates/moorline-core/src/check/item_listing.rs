@@ -25,6 +25,7 @@ pub(super) fn is_pinned(kind: ItemKind, basis: &Basis) -> bool {
 }
 
 /// Reviews one page. `asked` is its request's place in the session's sequence.
+#[cold]
 pub(super) fn review_page(draft: &mut Draft<'_>, kind: ItemKind, asked: u64, is_stateless: bool) {
     let (basis, list) = (draft.judge.basis, ItemList::of(kind));
     let mut listed = Listed { kind, list, known: HashMap::new() };
@@ -49,6 +50,7 @@ pub(super) fn review_page(draft: &mut Draft<'_>, kind: ItemKind, asked: u64, is_
 }
 
 /// Reviews the result of `skills/get`. The error is what the client is told in place of it.
+#[cold]
 pub(super) fn review_skill(draft: &mut Draft<'_>, asked: u64) -> Result<(), String> {
     let (kind, list) = (ItemKind::Skill, ItemList::of(ItemKind::Skill));
     let mut listed = Listed { kind, list, known: HashMap::new() };

@@ -32,6 +32,7 @@ pub(super) fn shown_name(name: &str, context: &Context<'_>) -> String {
     excerpt(&display_word(start), 256)
 }
 
+#[cold]
 pub(super) fn check(
     wanted: ItemUse,
     mut subject: Box<ClientRequest>,
@@ -225,6 +226,7 @@ fn standing(
 }
 
 /// Takes the resources that could not be subscribed to one by one out of a `subscriptions/listen`.
+#[cold]
 pub(super) fn filter_subscriptions(
     subject: &mut ClientRequest,
     context: &Context<'_>,

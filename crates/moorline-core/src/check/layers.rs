@@ -80,6 +80,7 @@ impl Layer {
     }
 
     /// The count outlives an edit of the policy, as long as the rule matches the same requests.
+    #[cold]
     fn limit(&self, list: &str, rule: &Rule, limit: Limit) -> RuleLimit {
         let condition = rule.condition.as_ref().map(|condition| condition.source());
         let key = format!("{:?} {list} {:?} {condition:?}", self.policy.path, rule.name);
@@ -188,9 +189,16 @@ impl Layers {
         let (mut strictest, mut limits) = (None::<Verdict>, Vec::new());
         for layer in self.all.iter().rev() {
             let Some((verdict, rule)) = decide(layer) else { continue };
-            limits.extend(rule.and_then(|rule| Some(layer.limit(list, rule, rule.limit?))));
-            strictest =
-                strictest.into_iter().chain([layer.apply(verdict)]).reduce(Verdict::or_stricter);
+            if let Some(rule) = rule
+                && let Some(limit) = rule.limit
+            {
+                limits.push(layer.limit(list, rule, limit));
+            }
+            let verdict = layer.apply(verdict);
+            strictest = Some(match strictest {
+                Some(earlier) => earlier.or_stricter(verdict),
+                None => verdict,
+            });
         }
         Some(Ruling { verdict: strictest?, limits })
     }

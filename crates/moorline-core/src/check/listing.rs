@@ -31,6 +31,7 @@ impl ListingCheck {
         Box::new(Self { listing: Some(listing), mirrors_headers, stage: Stage::Unjudged })
     }
 
+    #[cold]
     pub fn again(catalog: &Catalog) -> Box<Self> {
         let mirrors_headers = catalog.mirrors_headers();
         Box::new(Self { listing: None, mirrors_headers, stage: Stage::Unjudged })
@@ -80,6 +81,7 @@ pub(super) fn prepare(subject: &mut ListingCheck, basis: &Arc<Basis>, previous: 
     subject.stage = Stage::Judged(Arc::new(catalog), news);
 }
 
+#[cold]
 pub(super) fn check(
     mut subject: Box<ListingCheck>,
     context: &Context<'_>,

@@ -94,6 +94,9 @@ pub(super) fn review(message: &ServerMessage, basis: &Basis, catalog: &Catalog) 
 }
 
 fn review_requests(draft: &mut Draft<'_>, resumable: Option<&Resumable>) -> Result<(), String> {
+    if resumable.is_none() && !draft.members.has_reading("inputRequests") {
+        return Ok(());
+    }
     draft.screen("inputRequests", |screen, json| screen.input_requests(json));
     review_input_requests(draft, resumable)
 }

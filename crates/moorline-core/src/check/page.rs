@@ -8,6 +8,7 @@ use super::review::{Draft, News};
 use crate::session::PageReply;
 
 /// `held_texts` is how many things other than tools are held back.
+#[cold]
 pub(super) fn review(
     draft: &mut Draft<'_>,
     reply: &PageReply,

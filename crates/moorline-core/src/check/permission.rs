@@ -39,6 +39,7 @@ pub(super) fn can_ask(request: &Request, context: &Context<'_>) -> bool {
 }
 
 /// What the verdict `asked` comes to with this answer.
+#[cold]
 pub(super) fn answered(answer: Answer, asked: Verdict) -> Verdict {
     let (action, what) = match answer {
         Answer::Allowed => (Action::Allow, "the user allowed it"),
@@ -50,6 +51,7 @@ pub(super) fn answered(answer: Answer, asked: Verdict) -> Verdict {
 }
 
 /// What the verdict `asked` comes to if nobody can be asked.
+#[cold]
 fn unaskable(asked: Verdict) -> Verdict {
     let why = "the user must allow it, and this client cannot be asked, which takes elicitation";
     Verdict::block(asked.rule, format!("{why} ({})", asked.reason))
@@ -70,6 +72,7 @@ pub(super) fn with_answer(
     }
 }
 
+#[cold]
 fn over_limit(limit: &RuleLimit, wait: Duration) -> Verdict {
     let seconds = wait.as_secs() + u64::from(wait.subsec_nanos() > 0);
     let unit = if seconds == 1 { "second" } else { "seconds" };

@@ -53,14 +53,12 @@ impl ClientRequest {
 
     pub(super) fn set_answer(&mut self, answer: Answer) {
         self.permit.answer = Some(answer);
-        // A link on the disk may have changed while the user was thinking.
-        self.progress.forget_ruling();
     }
 
     /// Its id for the audit log.
     pub fn logged_id(&self) -> Option<String> {
         let id = &self.request.ticket.id;
-        (id.size() <= MAX_LOGGED_ID).then(|| id.to_string())
+        (id.size() <= MAX_LOGGED_ID).then(|| id.as_json().to_owned())
     }
 
     /// The record of a verdict on a call, or on a request about an item.
@@ -96,10 +94,12 @@ impl ClientRequest {
         if is_edited { Outcome::Rewrite(passed, bytes) } else { Outcome::Pass(passed) }
     }
 
+    #[cold]
     pub(super) fn wait(self: Box<Self>, need: Need) -> Outcome {
         Outcome::Wait(Subject::Request(self), need)
     }
 
+    #[cold]
     pub(super) fn refuse(&self, answer: Bytes) -> Outcome {
         Outcome::Refuse(Refusal::Client(self.request.ticket.clone(), answer))
     }
@@ -109,6 +109,7 @@ impl ClientRequest {
     }
 
     /// Answers it with an interim `result`, after which the client comes again.
+    #[cold]
     fn next_round(&self, result: &str, round: Box<Round>) -> Outcome {
         let ticket = self.request.ticket.clone();
         let answer = reply::result(&ticket.id, result);
@@ -116,6 +117,7 @@ impl ClientRequest {
     }
 
     /// The outcome for a call, or a request about an item, that does not go on now.
+    #[cold]
     pub(super) fn stop(
         self: Box<Self>,
         stop: Stop,
@@ -164,6 +166,7 @@ impl ClientRequest {
     }
 
     /// A server asks only a client that has declared roots, and the guard answers for any.
+    #[cold]
     fn declare_roots(&mut self) {
         let request = &mut self.request;
         match (&request.method, &request.envelope) {

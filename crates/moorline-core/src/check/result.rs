@@ -44,6 +44,7 @@ impl Block {
 
 /// Only a plain call gets a tool result. Any other client, such as one that expects a task, would take
 /// that for a malformed reply and hide the reason, so it gets an error.
+#[cold]
 pub(super) fn blocked_reply(id: &Id, block: &Block, as_error: bool) -> Bytes {
     if !as_error {
         return reply::result(id, &block.to_result());
@@ -62,6 +63,7 @@ pub(super) fn schema_of<'a>(
         return None;
     }
     tool.schema(side).unwrap_or_else(|why| {
+        std::hint::cold_path();
         let reason = format!("its {} does not compile, so it is not checked: {why}", side.key());
         let verdict = Verdict::new(Action::Warn, Check::Schema, reason);
         log.push(Decision::on_tool(Event::List, &tool.name, verdict));
@@ -70,6 +72,7 @@ pub(super) fn schema_of<'a>(
 }
 
 /// The verdict on a violation, and the fuller account that only the model gets.
+#[cold]
 pub(super) fn schema_verdict(
     what: &str,
     violation: &Violation,
@@ -135,6 +138,7 @@ pub(super) fn review_secrets(
 }
 
 /// Logs a secret in a result, and returns the result without it if that is what the client gets.
+#[cold]
 fn apply_finding(
     Finding { verdict, redacted }: Finding,
     event: Event,
@@ -160,6 +164,7 @@ fn withheld(tool: &str, why: &str) -> String {
 }
 
 /// Reviews the description of a task, which holds the tool's result once that is there.
+#[cold]
 pub(super) fn review_task_status(draft: &mut Draft<'_>, tool: Option<&Tool>, is_stateless: bool) {
     let name = tool.map_or("", |tool| &tool.name);
     draft.screen("result", |screen, json| {
@@ -183,6 +188,7 @@ pub(super) fn review_task_status(draft: &mut Draft<'_>, tool: Option<&Tool>, is_
 }
 
 /// Turns the status of a task whose requests are refused into that of a failed one.
+#[cold]
 pub(super) fn fail_task(draft: &mut Draft<'_>, text: String) {
     draft.screen("inputRequests", |_, _| Some("{}".to_owned()));
     draft.set(&["inputRequests"], None);

@@ -104,6 +104,7 @@ impl<'a> Draft<'a> {
     }
 
     /// Sets or removes the member at `path`.
+    #[cold]
     pub fn set(&mut self, path: &[&str], value: Option<&str>) {
         self.edited = Some(edit(self.text(), path, value));
     }
@@ -113,6 +114,17 @@ impl<'a> Draft<'a> {
         &mut self,
         name: &str,
         mut rewrite: impl FnMut(&mut Screen<'_, 'a>, &str) -> Option<String>,
+    ) {
+        if self.edited.is_some() || self.members.has_reading(name) {
+            self.screen_member(name, &mut rewrite);
+        }
+    }
+
+    #[cold]
+    fn screen_member(
+        &mut self,
+        name: &str,
+        rewrite: &mut dyn FnMut(&mut Screen<'_, 'a>, &str) -> Option<String>,
     ) {
         let mut screen = Screen { judge: &mut self.judge, report: &mut self.report };
         let rewrite = |json: &str| rewrite(&mut screen, json);

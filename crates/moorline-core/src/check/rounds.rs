@@ -29,6 +29,7 @@ fn refusal(why: &str) -> Verdict {
     Verdict::block(Check::Ask, format!("{why}. Send it again without `requestState`"))
 }
 
+#[cold]
 pub(super) fn resume(
     returned: Returned,
     request: &mut Request,
@@ -104,10 +105,11 @@ pub(super) fn resumable(
 }
 
 /// Puts the policy's roots in the place of any that the client sends as input, as it does for a task.
+#[cold]
 pub(super) fn replace_roots(request: &mut Request, layers: &Layers) {
     let Some(roots) = layers.roots_result() else { return };
     let replaced = request.params().object("inputResponses").rewrite_all(|_, response| {
-        let has_roots = Object::of(response).readings("roots").next().is_some();
+        let has_roots = Object::of(response).has_reading("roots");
         Some(if has_roots { Cow::Owned(roots.clone()) } else { Cow::Borrowed(response) })
     });
     if let Some(responses) = replaced {

@@ -115,6 +115,7 @@ impl ServerMessage {
         }
     }
 
+    #[cold]
     fn wait(self: Box<Self>, need: Need) -> Outcome {
         Outcome::Wait(Subject::Server(self), need)
     }
@@ -210,6 +211,7 @@ pub(super) fn check(
 }
 
 /// The policy's verdict on a request of the server, if it has the key for it.
+#[cold]
 fn verdict_on_request(
     wanted: Wanted,
     answer: Option<Answer>,
@@ -224,6 +226,7 @@ fn verdict_on_request(
     Some(verdict)
 }
 
+#[cold]
 fn objection_to_request(id: &Id, method: &str, context: &Context<'_>) -> Option<&'static str> {
     if !context.handshake.is_identified()
         && context.identity.requires_server_info()

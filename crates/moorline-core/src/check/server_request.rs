@@ -85,6 +85,7 @@ pub(super) fn sampling_question(details: &str, verdict: &Verdict, basis: &Basis)
 
 /// Applies the policy to the `inputRequests` of a result or of a task's status. The error is what the
 /// client is told in place of them.
+#[cold]
 pub(super) fn review_input_requests(
     draft: &mut Draft<'_>,
     resumable: Option<&Resumable>,

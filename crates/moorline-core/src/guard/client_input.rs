@@ -56,6 +56,7 @@ impl Guard {
     }
 
     /// `result` is `None` for an error.
+    #[cold]
     fn on_client_reply(&mut self, id: Option<Id>, result: Option<&str>, bytes: &Bytes) {
         if id.as_ref().is_some_and(|id| self.session.server_requests.remove(id)) {
             self.session.note_host_roots(result.unwrap_or_default());
@@ -90,6 +91,7 @@ impl Guard {
     }
 
     /// Takes up the input that a request brings. Returns its earlier round, if the guard had a part in that.
+    #[cold]
     fn on_input(&mut self, params: &Object<'_>) -> Option<Returned> {
         let session = &mut self.session;
         if self.lock.basis().layers.roots_result().is_none() {
@@ -104,6 +106,7 @@ impl Guard {
         })
     }
 
+    #[cold]
     fn on_cancellation(&mut self, params: &Object<'_>, bytes: &Bytes) {
         let Some(id) = params.get("requestId").and_then(Id::parse) else { return };
         match self.session.client_requests.cancel(&id) {
@@ -134,6 +137,7 @@ impl Guard {
         }
     }
 
+    #[cold]
     fn on_client_flaw(&mut self, Flaw { kind, id, has_method, reason, summary }: Flaw) {
         self.record(Decision::dropped("client", &summary), Topic::ClientMessages);
         let (id, code) = match kind {

@@ -47,6 +47,7 @@ impl Guard {
     }
 
     /// Checks who the server says it is in its reply to `id`, and returns whether that may go on.
+    #[cold]
     pub(super) fn on_handshake_result(&mut self, id: &Id, result: &Object<'_>) -> bool {
         let Some(upstream) = self.session.upstream_requests.get(id) else { return false };
         let is_own = upstream.is_own;
@@ -88,6 +89,7 @@ impl Guard {
     }
 
     /// The reply to `initialize` has passed its checks.
+    #[cold]
     pub(super) fn finish_handshake(&mut self, is_renewal: bool) {
         let session = &mut self.session;
         let mut settings = Vec::new();
@@ -103,6 +105,7 @@ impl Guard {
         self.waiting.wake();
     }
 
+    #[cold]
     pub(super) fn on_setting_restored(&mut self, failure: Option<&str>) {
         if let Some(why) = failure {
             let reason = format!(

@@ -41,6 +41,7 @@ impl Guard {
         );
     }
 
+    #[cold]
     pub(super) fn on_item_page(&mut self, page: ItemPage, is_own: bool) {
         let Some(cache) = self.item_cache(page.kind) else { return };
         for (name, objection) in page.items {

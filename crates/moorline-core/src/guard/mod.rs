@@ -160,6 +160,7 @@ impl Guard {
     }
 
     /// Ends the session, and answers every pending request with `error`.
+    #[cold]
     pub fn close(&mut self, error: Error) {
         if matches!(self.state, State::Closed(_)) {
             return;
@@ -203,8 +204,9 @@ impl Guard {
                 *text = redacted;
             }
         }
-        let notice = log::notice(self.identity.key(), &decision);
-        self.session.effects.extend(notice.map(Effect::Notice));
+        if let Some(notice) = log::notice(self.identity.key(), &decision) {
+            self.session.effects.push_back(Effect::Notice(notice));
+        }
         self.session.effects.push_back(Effect::Audit(decision));
     }
 }

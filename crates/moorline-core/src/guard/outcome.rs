@@ -185,6 +185,7 @@ impl Guard {
         }
     }
 
+    #[cold]
     fn refuse(&mut self, refusal: Refusal) {
         match refusal {
             Refusal::Client(ticket, answer) => self.session.answer(&ticket, answer),
@@ -198,6 +199,7 @@ impl Guard {
     }
 
     /// Parks `subject`, and starts whatever will meet its need.
+    #[cold]
     fn wait(&mut self, subject: Subject, need: Need) {
         let envelope = match &subject {
             Subject::Request(request) => request.request.envelope.as_ref(),
@@ -303,6 +305,7 @@ impl Guard {
         }
     }
 
+    #[cold]
     fn use_catalog(&mut self, catalog: Arc<Catalog>, listing: Option<Box<Listing>>) {
         let previous = std::mem::replace(&mut self.catalog, catalog);
         self.waiting.wake();
@@ -328,6 +331,7 @@ impl Guard {
     }
 
     /// Checks a page of tools that answers the client's request.
+    #[cold]
     pub(super) fn show_page(&mut self, ticket: Ticket, page: PageReply, is_stateless: bool) {
         let message = page.message.clone();
         let result = Object::of(as_text(&message)).get("result").unwrap_or_default();

@@ -77,6 +77,7 @@ impl Guard {
         }
     }
 
+    #[cold]
     fn on_page(
         &mut self,
         mut listing: Box<Listing>,
@@ -189,6 +190,7 @@ impl Guard {
     }
 
     /// Ends a request that will get no usable reply.
+    #[cold]
     pub(super) fn abandon(&mut self, id: &Id, error: &Error) {
         let Some(upstream) = self.session.upstream_requests.remove(id) else { return };
         match &upstream.purpose {

@@ -82,6 +82,7 @@ impl Guard {
         Ok(())
     }
 
+    #[cold]
     fn on_error_reply(&mut self, id: Option<Id>, error: &str, bytes: &Bytes) {
         let Some(id) = id else {
             let why = "it is an error with no id";
@@ -98,6 +99,7 @@ impl Guard {
         }
     }
 
+    #[cold]
     fn on_unasked_reply(&mut self, id: &Id) {
         let why = "its id is not that of an open request";
         self.record(Decision::dropped("server", why), Topic::ServerMessages);
@@ -113,6 +115,7 @@ impl Guard {
         }
     }
 
+    #[cold]
     fn on_notification(&mut self, method: &str, params: &str) -> Notification {
         let session = &mut self.session;
         match method {
@@ -157,6 +160,7 @@ impl Guard {
         Notification::Other
     }
 
+    #[cold]
     fn on_server_flaw(
         &mut self,
         Flaw { kind, id, has_method, reason, summary }: Flaw,
@@ -214,6 +218,7 @@ impl Guard {
     }
 
     /// The server answered `id` with an HTTP error. If the body holds a JSON-RPC error, that is the answer.
+    #[cold]
     fn on_rejected(&mut self, id: &Id, body: &Bytes, otherwise: &Error) {
         let body = split_batch(body).next().unwrap_or_default();
         let body = repair(&body, self.settings.max_message).unwrap_or(body);
@@ -225,6 +230,7 @@ impl Guard {
         }
     }
 
+    #[cold]
     fn on_session_lost(&mut self) {
         self.session.handshake.on_session_lost();
         self.session.tool_cache.discard(self.session.sequence.next());
@@ -234,6 +240,7 @@ impl Guard {
     }
 
     /// The server did not run this request, so it may be sent once more.
+    #[cold]
     fn on_turned_away(&mut self, id: &Id) {
         let session = &mut self.session;
         let caller =

@@ -135,8 +135,9 @@ impl Session {
 
     /// Logs how the call behind this request has ended, if there is one that is still running.
     pub fn log_call_end(&mut self, ticket: &Ticket, outcome: CallOutcome) {
-        let record = self.end_call(&CallKey::request(ticket), outcome);
-        self.effects.extend(record.map(Effect::Audit));
+        if let Some(record) = self.end_call(&CallKey::request(ticket), outcome) {
+            self.effects.push_back(Effect::Audit(record));
+        }
     }
 
     fn result_record(&self, call: RunningCall, outcome: CallOutcome) -> Decision {
@@ -154,6 +155,7 @@ impl Session {
     }
 
     /// Keeps `round`, and returns `answer` with its nonce as the state that the client sends back.
+    #[cold]
     pub fn open_round(&mut self, round: Round, answer: &[u8]) -> Bytes {
         let nonce = self.nonces.next();
         let answer = edit(as_text(answer), &["result", "requestState"], Some(&json_string(&nonce)));

@@ -97,11 +97,13 @@ pub enum FlawKind {
 
 impl Flaw {
     /// The refusal of a message whose id is known.
+    #[cold]
     pub(crate) fn refused(id: Option<Id>, has_method: bool, reason: String) -> Self {
         Self { kind: FlawKind::Refused, id, has_method, summary: reason.clone(), reason }
     }
 
     /// A flaw of the message with this envelope, which may be only as much as could be read.
+    #[cold]
     fn of(kind: FlawKind, envelope: &Object<'_>, reason: String) -> Self {
         let mut ids =
             envelope.members().filter(|(key, _)| *key == "id").map(|(_, id)| Id::parse(id));
@@ -111,6 +113,7 @@ impl Flaw {
     }
 
     /// The flaw of bytes that are not a JSON object.
+    #[cold]
     fn unreadable(bytes: &[u8], reason: String) -> Self {
         let mentions = |word: &str| memchr::memmem::find(bytes, word.as_bytes()).is_some();
         let starts_as_json = matches!(bytes, [b'{' | b'[', ..]);
@@ -128,6 +131,7 @@ impl Flaw {
     }
 
     /// Refuses a message of more than `limit` bytes, by what its first and last members say of it.
+    #[cold]
     pub fn oversized(bytes: &[u8], limit: usize) -> Self {
         const ID: &str = r#""id"\s*:\s*(-?\d+|"[^"\\]*")"#;
         const SIMPLE_MEMBER: &str = r#""\w+"\s*:\s*(?:-?\d+|"[^"\\]*")"#;
@@ -153,6 +157,7 @@ fn is_reply(envelope: &Object<'_>) -> bool {
 }
 
 /// Whether the SDKs would take `json` for an error. They drop any other reply, and go on waiting.
+#[cold]
 pub(super) fn is_error_object(json: &str) -> bool {
     let error = Object::of(json);
     error.get("code").is_some_and(|code| code.parse::<f64>().is_ok())
@@ -208,10 +213,10 @@ impl<'a> Message<'a> {
                     )));
                 }
                 let needs_id =
-                    GUARDED_METHODS.contains(&&*method) && !method.starts_with("notifications/");
+                    || GUARDED_METHODS.contains(&&*method) && !method.starts_with("notifications/");
                 match id {
                     Some(id) => Ok(Kind::Request(id, method)),
-                    None if needs_id => Err(refused(&format!("`{method}` has no id"))),
+                    None if needs_id() => Err(refused(&format!("`{method}` has no id"))),
                     None => Ok(Kind::Notification(method)),
                 }
             }
@@ -247,16 +252,16 @@ impl<'a> Message<'a> {
 /// The messages in `line`: none for a blank line, and each item of a batch.
 pub fn split_batch(line: &Bytes) -> impl Iterator<Item = Bytes> + use<> {
     let trimmed = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii();
-    let whole = Some(line.slice_ref(trimmed)).filter(|whole| !whole.is_empty());
-    let items = whole.as_ref().map(batch_items).unwrap_or_default();
-    whole.filter(|_| items.is_empty()).into_iter().chain(items)
+    let whole = line.slice_ref(trimmed);
+    let may_be_batch = matches!(trimmed, [b'[', .., b']']);
+    let mut items = if may_be_batch { batch_items(&whole) } else { Vec::new() }.into_iter();
+    let mut single = (items.len() == 0 && !whole.is_empty()).then_some(whole);
+    std::iter::from_fn(move || single.take().or_else(|| items.next()))
 }
 
-/// The items of a batch. Anything else, and a batch that is cut short or too long, has none.
+/// The items between two square brackets. A batch that is too long has none.
+#[cold]
 fn batch_items(bytes: &Bytes) -> Vec<Bytes> {
-    if !bytes.starts_with(b"[") || !bytes.ends_with(b"]") {
-        return Vec::new();
-    }
     let text = String::from_utf8_lossy(bytes);
     let items: Vec<_> = elements(&text).take(MAX_BATCH + 1).collect();
     // A log line such as `[INFO] {"id": 1} [ok]` is no batch.

@@ -87,13 +87,19 @@ impl<'a> Object<'a> {
     /// Refuses a key that a lenient reader, such as Go's, would take for one of `names`, unless that
     /// reader would find the same value under it.
     pub fn exact_keys(&self, names: &[&str]) -> Result<(), String> {
-        let mut exact_values = Vec::new();
+        if self.members().any(|(key, _)| resembled(key, names).is_some()) {
+            return self.check_look_alikes(names);
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn check_look_alikes(&self, names: &[&str]) -> Result<(), String> {
+        let exact_values: Vec<_> = names.iter().map(|name| (*name, self.get(name))).collect();
         for (key, value) in self.members() {
-            let Some(name) = resembled(key, names) else { continue };
-            if exact_values.is_empty() {
-                exact_values.extend(names.iter().map(|name| (*name, self.get(name))));
-            }
-            if !exact_values.contains(&(name, Some(value).filter(|value| *value != "null"))) {
+            if let Some(name) = resembled(key, names)
+                && !exact_values.contains(&(name, Some(value).filter(|value| *value != "null")))
+            {
                 return Err(format!("{} could be read as `{name}`", quote(key)));
             }
         }
@@ -101,6 +107,7 @@ impl<'a> Object<'a> {
     }
 
     /// The object's text with one member set or removed. The others keep their text.
+    #[cold]
     pub fn with(&self, name: &str, replacement: Option<&str>) -> String {
         let edited = self.members().filter_map(|(key, value)| {
             if key == name { Some((key, replacement?)) } else { Some((key, value)) }
@@ -112,6 +119,11 @@ impl<'a> Object<'a> {
     /// The values under `name`, and under each key that a lenient reader would take for it.
     pub(crate) fn readings(&self, name: &str) -> impl Iterator<Item = &'a str> {
         self.members().filter(move |(key, _)| reads_as(key, name)).map(|(_, value)| value)
+    }
+
+    /// Whether a lenient reader would find a member `name`.
+    pub(crate) fn has_reading(&self, name: &str) -> bool {
+        self.readings(name).next().is_some()
     }
 
     /// The object's text with each of the [`Self::readings`] of `name` replaced by what `rewrite`
@@ -176,6 +188,7 @@ pub(crate) fn object_text<'a>(members: impl Iterator<Item = (&'a str, &'a str)>)
 }
 
 /// The object `json` with the member at `path` set or removed. Objects on the way are made as needed.
+#[cold]
 pub(crate) fn edit(json: &str, path: &[&str], replacement: Option<&str>) -> String {
     let object = Object::of(json);
     match path {
@@ -198,13 +211,19 @@ fn reads_as(key: &str, name: &str) -> bool {
 
 /// The one of `names` that `word` is not, but equals apart from case, padding or what follows a NUL.
 pub(super) fn resembled<'n>(word: &str, names: &[&'n str]) -> Option<&'n str> {
-    if names.contains(&word) {
-        return None;
-    }
     let folded = if word.bytes().all(|byte| byte.is_ascii_graphic()) {
-        word.into()
+        Cow::Borrowed(word)
     } else {
-        fold_case(word.split('\0').next().unwrap_or(word).trim())
+        read_leniently(word)
     };
-    names.iter().copied().find(|name| name.eq_ignore_ascii_case(&folded))
+    names
+        .iter()
+        .copied()
+        .find(|name| name.eq_ignore_ascii_case(&folded))
+        .filter(|name| *name != word)
+}
+
+#[cold]
+fn read_leniently(word: &str) -> Cow<'_, str> {
+    fold_case(word.split('\0').next().unwrap_or(word).trim())
 }

@@ -17,6 +17,7 @@ use super::tokens::{Tokens, json_string, replace_tokens, strict_string, string_v
 
 /// The clear form of `message`, or `None` if no repair applies to it. Replacing bytes that are not
 /// UTF-8 can make a message three times as long, and is not done beyond `max_length`.
+#[cold]
 pub fn repair(message: &[u8], max_length: usize) -> Option<Bytes> {
     let decoded_length = |chunk: Utf8Chunk<'_>| {
         let replacement =

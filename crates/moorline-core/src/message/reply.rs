@@ -24,29 +24,34 @@ pub const BLOCKED: &str = "moorline/blocked";
 pub const RAN: &str = "moorline/ran";
 
 /// An error reply whose `error` member is this JSON text.
+#[cold]
 pub(crate) fn raw_error(id: Option<&Id>, error: &str) -> Bytes {
     let id = id.map_or("null".to_owned(), Id::to_string);
     format!(r#"{{"jsonrpc":"2.0","id":{id},"error":{error}}}"#).into()
 }
 
 /// An error reply.
+#[cold]
 pub fn error(id: Option<&Id>, code: i32, message: &str) -> Bytes {
     raw_error(id, &json!({"code": code, "message": message}).to_string())
 }
 
 /// The error reply that reports `error`. Its `data.moorline` is the name of the error's class.
+#[cold]
 pub fn failure(id: &Id, error: &Error) -> Bytes {
     let error = json!({"code": INTERNAL_ERROR, "message": error.to_string(), "data": {"moorline": error.name()}});
     raw_error(Some(id), &error.to_string())
 }
 
 /// A reply whose `result` member is this JSON text.
+#[cold]
 pub(crate) fn result(id: &Id, result: &str) -> Bytes {
     format!(r#"{{"jsonrpc":"2.0","id":{id},"result":{result}}}"#).into()
 }
 
 /// A request, or with no id a notification. `params` is JSON text. Empty ones are left out, as the
 /// SDKs do, because some servers refuse them.
+#[cold]
 pub(crate) fn request(id: Option<&Id>, method: &str, params: &str) -> Bytes {
     let id = id.map(|id| format!(r#""id":{id},"#)).unwrap_or_default();
     let params = if params == "{}" { String::new() } else { format!(r#","params":{params}"#) };
@@ -54,6 +59,7 @@ pub(crate) fn request(id: Option<&Id>, method: &str, params: &str) -> Bytes {
 }
 
 /// `reply` with another id.
+#[cold]
 pub(crate) fn with_id(reply: &[u8], id: &Id) -> Bytes {
     edit(as_text(reply), &["id"], Some(&id.to_string())).into()
 }

@@ -16,6 +16,10 @@ pub const MAX_DEPTH: usize = 512;
 /// The most keys in one object, together with those of the objects around it.
 pub const MAX_KEYS: usize = 1_000_000;
 
+/// Room for the keys of most messages, and for the members of their envelopes.
+const FEW_KEYS: usize = 16;
+const FEW_MEMBERS: usize = 4;
+
 /// Why a text is not JSON with one reading.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Fault {
@@ -32,6 +36,11 @@ pub enum Fault {
 }
 
 impl Fault {
+    #[cold]
+    fn repeated_key(key: &str) -> Self {
+        Self::RepeatedKey(key.to_owned())
+    }
+
     /// What is wrong, without any of the text, so that it can be logged.
     pub fn summary(&self) -> String {
         match self {
@@ -65,13 +74,29 @@ pub(super) type Member<'a> = (Cow<'a, str>, &'a str);
 
 /// Like [`scan`]. If `json` is an object, the same pass splits it into its members.
 pub(super) fn scan_members(json: &str, max_depth: usize) -> Result<Vec<Member<'_>>, Fault> {
-    let (keys, members) = (Vec::with_capacity(16), Vec::new());
+    let (keys, members) = (Vec::with_capacity(FEW_KEYS), Vec::with_capacity(FEW_MEMBERS));
     let mut scanner = Scanner { json, at: 0, max_depth, keys, members, key_fault: None };
     scanner.value(0)?;
     if scanner.peek().is_some() {
         return Err(scanner.syntax_error());
     }
     scanner.key_fault.map_or(Ok(scanner.members), Err)
+}
+
+/// A key that is there twice. A few are compared pair by pair, and more are sorted.
+fn repeated_key<'k>(keys: &'k mut [Cow<'_, str>]) -> Option<&'k str> {
+    if keys.len() > FEW_KEYS {
+        keys.sort_unstable_by(|a, b| a.len().cmp(&b.len()).then_with(|| a.cmp(b)));
+        return keys.array_windows().find(|[a, b]| a == b).map(|[key, _]| &**key);
+    }
+    let mut rest = &*keys;
+    while let [key, later @ ..] = rest {
+        if later.contains(key) {
+            return Some(key);
+        }
+        rest = later;
+    }
+    None
 }
 
 struct Scanner<'a> {
@@ -96,6 +121,7 @@ impl<'a> Scanner<'a> {
         self.json.as_bytes().get(self.at..).unwrap_or_default()
     }
 
+    #[cold]
     fn syntax_error(&self) -> Fault {
         Fault::Syntax(self.at)
     }
@@ -111,12 +137,14 @@ impl<'a> Scanner<'a> {
     }
 
     /// Takes `byte` if it comes next, after any white space.
+    #[inline(always)]
     fn take(&mut self, byte: u8) -> bool {
         let found = self.peek() == Some(byte);
         self.at += usize::from(found);
         found
     }
 
+    #[inline(always)]
     fn expect(&mut self, byte: u8) -> Result<(), Fault> {
         if self.take(byte) { Ok(()) } else { Err(self.syntax_error()) }
     }
@@ -169,9 +197,8 @@ impl<'a> Scanner<'a> {
             }
         }
         let keys = self.keys.get_mut(first_key..).unwrap_or_default();
-        keys.sort_unstable_by(|a, b| a.len().cmp(&b.len()).then_with(|| a.cmp(b)));
-        if let Some([key, _]) = keys.array_windows().find(|[a, b]| a == b) {
-            self.key_fault.get_or_insert_with(|| Fault::RepeatedKey(key.to_string()));
+        if let Some(key) = repeated_key(keys) {
+            self.key_fault.get_or_insert_with(|| Fault::repeated_key(key));
         }
         self.keys.truncate(first_key);
         self.expect(b'}')

@@ -100,15 +100,17 @@ pub(super) fn strict_string(token: &str) -> Option<Cow<'_, str>> {
 /// The value of a JSON string. Half of a surrogate pair, which JavaScript leaves when it cuts a
 /// string, reads as U+FFFD.
 pub(crate) fn string_value(token: &str) -> Option<Cow<'_, str>> {
-    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(r"(?i-u)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})|\\\\")
-    });
     if !token.starts_with('"') {
         return None;
     }
-    if let Some(value) = strict_string(token) {
-        return Some(value);
-    }
+    strict_string(token).or_else(|| mended_string(token))
+}
+
+#[cold]
+fn mended_string(token: &str) -> Option<Cow<'_, str>> {
+    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"(?i-u)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})|\\\\")
+    });
     let whole = ESCAPE.replace_all(token, |found: &Captures<'_>| match found.get(1) {
         Some(_half) => "\\ufffd".to_owned(),
         None => found.get_match().as_str().to_owned(),

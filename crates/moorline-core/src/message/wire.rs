@@ -31,6 +31,11 @@ impl Id {
         self.0.starts_with('"')
     }
 
+    /// The id as JSON text.
+    pub(crate) fn as_json(&self) -> &str {
+        &self.0
+    }
+
     /// Its length as JSON text.
     pub(crate) fn size(&self) -> usize {
         self.0.len()
@@ -48,6 +53,11 @@ impl Id {
         if self.0.bytes().all(|byte| byte.is_ascii_digit()) {
             return None;
         }
+        self.as_plain_number()
+    }
+
+    #[cold]
+    fn as_plain_number(&self) -> Option<Self> {
         let digits = self.0.trim_matches('"').trim();
         // Floating point cannot tell large integers apart.
         let number = match digits.parse::<i128>() {

@@ -63,6 +63,7 @@ impl Rule {
     }
 
     /// What its condition requires and why, so that a model can correct its call.
+    #[cold]
     fn requirement(&self) -> String {
         let source = self.condition.as_ref().map_or("", Condition::source);
         let source = source.split_whitespace().collect::<Vec<_>>().join(" ");
@@ -77,11 +78,13 @@ impl Rule {
 }
 
 /// The last near misses. Later rules tend to be the more particular ones.
+#[cold]
 fn listed(near_misses: &[String]) -> String {
     near_misses.rchunks(MAX_NEAR_MISSES).next().unwrap_or_default().join("; ")
 }
 
 impl Verdict {
+    #[cold]
     pub(super) fn by_default(action: Action, near_misses: &[String]) -> Self {
         let why = match near_misses {
             [] => "no rule matches".to_owned(),

@@ -130,11 +130,13 @@ impl Verdict {
     }
 
     /// A refusal by `rule`.
+    #[cold]
     pub(crate) fn block(rule: Check, reason: impl Into<String>) -> Self {
         Self::new(Action::Block, rule, reason)
     }
 
     /// The warning that takes its place under `mode: monitor`.
+    #[cold]
     pub(crate) fn monitored(self) -> Self {
         let would = match self.action {
             Action::Allow | Action::Warn => return self,

@@ -49,6 +49,9 @@ impl Secrets {
     /// `text` with a placeholder for each occurrence of a secret. Where two start at one place, the
     /// longer wins.
     pub fn redact<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        if self.0.is_empty() {
+            return Cow::Borrowed(text);
+        }
         let mut occurrences = Vec::new();
         for secret in &self.0 {
             for (start, value) in text.match_indices(&secret.value) {

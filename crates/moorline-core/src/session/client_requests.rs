@@ -109,13 +109,13 @@ impl<Retry> ClientRequests<Retry> {
 
     /// Takes the request out in order to answer it, and says whether it was there.
     pub fn remove(&mut self, ticket: &Ticket) -> bool {
-        self.take_retry(ticket);
-        let is_pending = self.get_mut(ticket).is_some();
-        if is_pending {
-            self.pending.remove(&ticket.id);
-            self.id_bytes -= ticket.id.size();
+        if self.get_mut(ticket).is_none() {
+            return false;
         }
-        is_pending
+        let retry = self.pending.remove(&ticket.id).and_then(|pending| pending.retry);
+        self.retry_bytes -= retry.map_or(0, |(_, size)| size);
+        self.id_bytes -= ticket.id.size();
+        true
     }
 
     pub fn mark_sent(&mut self, ticket: &Ticket) {

@@ -65,14 +65,73 @@ pub(crate) enum Method {
     Other,
 }
 
+impl Method {
+    /// Reads any request but a call.
+    #[cold]
+    fn read_other(name: &str, params: &Object<'_>, is_stateless: bool) -> Result<Self, String> {
+        let task_id = || params.text("taskId").unwrap_or_default().into_owned();
+        let setting = |make: fn(String) -> Setting, key: &str| match params.get(key) {
+            Some(value) if !is_stateless => Self::Configure(make(value.to_owned())),
+            _ => Self::Other,
+        };
+        Ok(match name {
+            "initialize" => Self::Initialize(params.with("_meta", None)),
+            "server/discover" => Self::Discover,
+            "ping" => Self::Ping,
+            "tools/list" => {
+                params.exact_keys(&["cursor", "_meta"])?;
+                Self::ListTools(cursor_in(params, "cursor", is_stateless))
+            }
+            "prompts/list" => Self::ListItems(ItemKind::Prompt),
+            "resources/list" => Self::ListItems(ItemKind::Resource),
+            "resources/templates/list" => Self::ListItems(ItemKind::Template),
+            "skills/list" => Self::ListItems(ItemKind::Skill),
+            "prompts/get" => ItemUse::read(params, ItemKind::Prompt, Use::Read)?,
+            "resources/read" => ItemUse::read(params, ItemKind::Resource, Use::Read)?,
+            "resources/directory/read" => {
+                ItemUse::read(params, ItemKind::Resource, Use::ListDirectory)?
+            }
+            "resources/subscribe" => ItemUse::read(params, ItemKind::Resource, Use::Subscribe)?,
+            "skills/get" => ItemUse::read(params, ItemKind::Skill, Use::Describe)?,
+            "completion/complete" => ItemUse::completed_in(params)?,
+            "subscriptions/listen" => {
+                params.exact_keys(&["notifications"])?;
+                let wanted = params.object("notifications");
+                wanted.exact_keys(&["resourceSubscriptions"])?;
+                Self::Listen { wants_tools: wanted.is_true("toolsListChanged") }
+            }
+            "tasks/result" => Self::TaskResult(task_id()),
+            "tasks/get" | "tasks/update" | "tasks/cancel" => Self::TaskStatus(task_id()),
+            "resources/unsubscribe" => setting(Setting::Unsubscribe, "uri"),
+            "logging/setLevel" => setting(Setting::LogLevel, "level"),
+            _ => Self::Other,
+        })
+    }
+}
+
 #[derive(Clone)]
 pub(crate) struct Call {
     /// `None` if it is missing or not a string.
-    pub name: Option<String>,
+    pub name: Option<Arc<str>>,
     /// JSON text.
     pub arguments: Bytes,
     /// Whether the client expects a task in place of a result.
     pub as_task: bool,
+}
+
+impl Call {
+    /// `params` is a part of `message`.
+    fn read(params: &Object<'_>, message: &Bytes, is_stateless: bool) -> Result<Self, String> {
+        params.exact_keys(&["name", "arguments", "_meta", "task"])?;
+        Ok(Self {
+            name: params.text("name").map(Into::into),
+            arguments: match params.get("arguments") {
+                Some(arguments) => message.slice_ref(arguments.as_bytes()),
+                None => Bytes::from_static(b"{}"),
+            },
+            as_task: !is_stateless && params.get("task").is_some(),
+        })
+    }
 }
 
 /// The listings other than that of tools.
@@ -185,53 +244,9 @@ impl Request {
         over_http: bool,
     ) -> Result<Self, String> {
         let envelope = Envelope::of(params, bytes).filter(|_| name != "initialize");
-        let task_id = || params.text("taskId").unwrap_or_default().into_owned();
-        let setting = |make: fn(String) -> Setting, key: &str| match params.get(key) {
-            Some(value) if envelope.is_none() => Method::Configure(make(value.to_owned())),
-            _ => Method::Other,
-        };
         let method = match name {
-            "initialize" => Method::Initialize(params.with("_meta", None)),
-            "server/discover" => Method::Discover,
-            "ping" => Method::Ping,
-            "tools/list" => {
-                params.exact_keys(&["cursor", "_meta"])?;
-                Method::ListTools(cursor_in(params, "cursor", envelope.is_some()))
-            }
-            "tools/call" => {
-                params.exact_keys(&["name", "arguments", "_meta", "task"])?;
-                Method::Call(Call {
-                    name: params.text("name").map(Into::into),
-                    arguments: match params.get("arguments") {
-                        Some(arguments) => bytes.slice_ref(arguments.as_bytes()),
-                        None => Bytes::from_static(b"{}"),
-                    },
-                    as_task: envelope.is_none() && params.get("task").is_some(),
-                })
-            }
-            "prompts/list" => Method::ListItems(ItemKind::Prompt),
-            "resources/list" => Method::ListItems(ItemKind::Resource),
-            "resources/templates/list" => Method::ListItems(ItemKind::Template),
-            "skills/list" => Method::ListItems(ItemKind::Skill),
-            "prompts/get" => ItemUse::read(params, ItemKind::Prompt, Use::Read)?,
-            "resources/read" => ItemUse::read(params, ItemKind::Resource, Use::Read)?,
-            "resources/directory/read" => {
-                ItemUse::read(params, ItemKind::Resource, Use::ListDirectory)?
-            }
-            "resources/subscribe" => ItemUse::read(params, ItemKind::Resource, Use::Subscribe)?,
-            "skills/get" => ItemUse::read(params, ItemKind::Skill, Use::Describe)?,
-            "completion/complete" => ItemUse::completed_in(params)?,
-            "subscriptions/listen" => {
-                params.exact_keys(&["notifications"])?;
-                let wanted = params.object("notifications");
-                wanted.exact_keys(&["resourceSubscriptions"])?;
-                Method::Listen { wants_tools: wanted.is_true("toolsListChanged") }
-            }
-            "tasks/result" => Method::TaskResult(task_id()),
-            "tasks/get" | "tasks/update" | "tasks/cancel" => Method::TaskStatus(task_id()),
-            "resources/unsubscribe" => setting(Setting::Unsubscribe, "uri"),
-            "logging/setLevel" => setting(Setting::LogLevel, "level"),
-            _ => Method::Other,
+            "tools/call" => Method::Call(Call::read(params, bytes, envelope.is_some())?),
+            _ => Method::read_other(name, params, envelope.is_some())?,
         };
         params.exact_keys(&["requestState", "inputResponses"])?;
         let is_mirrored = over_http && envelope.is_some();
@@ -283,9 +298,8 @@ impl Request {
     /// The tool, prompt or URI that it is about, as the client wrote it.
     pub fn subject_name(&self) -> Option<&str> {
         match &self.method {
-            Method::Call(Call { name, .. }) | Method::UseItem(ItemUse { name, .. }) => {
-                name.as_deref()
-            }
+            Method::Call(Call { name, .. }) => name.as_deref(),
+            Method::UseItem(ItemUse { name, .. }) => name.as_deref(),
             _ => None,
         }
     }

@@ -60,6 +60,7 @@ pub(super) type Outcome<T = Value> = Result<T, Failure>;
 
 impl Failure {
     /// `field` is the name that was imitated, if the condition spells it.
+    #[cold]
     pub fn look_alike(field: Option<&String>) -> Self {
         let field = field.map_or("a name that".to_owned(), |it| format!("{}, which", quote(it)));
         Self::LookAlike(format!("an argument differs only in case from {field} a condition reads"))

@@ -248,6 +248,7 @@ fn boolean(value: Outcome) -> Outcome<bool> {
     }
 }
 
+#[cold]
 fn unknown(variable: &str) -> Failure {
     Failure::Error(format!("`{variable}` is not known here"))
 }

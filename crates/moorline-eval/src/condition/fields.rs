@@ -192,7 +192,7 @@ impl Fields {
 
     /// Fails if `arguments` have a look-alike of a name that the condition could read.
     pub fn check(&self, arguments: Json<'_>, budget: &Budget) -> Outcome<()> {
-        self.check_value(arguments, &Vec::from_iter(self.places.first()), true, budget)
+        self.check_value(arguments, self.places.first().as_slice(), true, budget)
     }
 
     /// `is_named` says that the condition spells each name on the way to `value`, in any order. There,
@@ -225,6 +225,10 @@ impl Fields {
                         self.imitated(&name, &fold(&name, budget)?, places, is_named)
                     {
                         return Err(Failure::look_alike(Some(field)));
+                    }
+                    if !matches!(member.kind(), Kind::Array(_) | Kind::Object(_)) {
+                        budget.spend(1)?;
+                        continue;
                     }
                     let mut inner = Vec::new();
                     for place in places {

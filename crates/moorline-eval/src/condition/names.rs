@@ -48,24 +48,37 @@ impl<'a> Names<'a> {
     /// Fails if `object`, which is at `slot`, has a look-alike of `wanted`.
     pub fn check_lookup(&mut self, slot: Slot, object: Object<'_>, wanted: &str) -> Outcome<()> {
         let folded = fold(wanted, self.budget)?;
-        for index in self.candidates(slot, object, &folded)? {
-            let Some((name, _)) = object.member(index) else { continue };
-            let name = name.string();
-            if name != wanted
-                && fold(&name, self.budget)? == folded
-                && !self.fields.tells_apart(&name, wanted)
-            {
-                return Err(self.look_alike(wanted, &folded));
-            }
+        if object.len() > MAX_SCANNED {
+            let candidates = self.candidates(slot, object, &folded)?;
+            return candidates
+                .into_iter()
+                .try_for_each(|it| self.check_member(object, it, wanted, &folded));
+        }
+        (0..object.len()).try_for_each(|index| self.check_member(object, index, wanted, &folded))
+    }
+
+    /// Fails if the member at `index` is a look-alike of `wanted`, whose folded form is `folded`.
+    fn check_member(
+        &self,
+        object: Object<'_>,
+        index: usize,
+        wanted: &str,
+        folded: &str,
+    ) -> Outcome<()> {
+        let Some((name, _)) = object.member(index) else { return Ok(()) };
+        let name = name.string();
+        if name != wanted
+            && fold(&name, self.budget)? == folded
+            && !self.fields.tells_apart(&name, wanted)
+        {
+            return Err(self.look_alike(wanted, folded));
         }
         Ok(())
     }
 
-    /// The indexes of the members whose names may fold to `folded`.
+    /// The indexes of the members of a large object whose names may fold to `folded`.
+    #[cold]
     fn candidates(&mut self, slot: Slot, object: Object<'_>, folded: &str) -> Outcome<Vec<usize>> {
-        if object.len() <= MAX_SCANNED {
-            return Ok((0..object.len()).collect());
-        }
         let hash =
             |text: &str| BuildHasherDefault::<DefaultHasher>::default().hash_one(text) as u32;
         let index = match self.indexes.entry(slot) {

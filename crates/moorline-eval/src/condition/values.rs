@@ -110,6 +110,7 @@ pub(super) fn type_of(value: &Value) -> &'static str {
 }
 
 /// The error for operands of the wrong types.
+#[cold]
 pub(super) fn mismatch(operation: &str, operands: &[Value]) -> Failure {
     let types: Vec<&str> = operands.iter().map(type_of).collect();
     Failure::Error(format!("`{operation}` does not apply to {}", types.join(" and ")))

@@ -128,6 +128,7 @@ impl Builder<'_> {
         let bytes = self.text.as_bytes();
         // The record of the innermost open container. Its header's place holds where it starts.
         let mut record = Vec::new();
+        // The records of the containers around that.
         let mut outer = Vec::new();
         let mut unused: Vec<Vec<Slot>> = Vec::new();
         let mut at = 0;
@@ -136,11 +137,13 @@ impl Builder<'_> {
             at += 1;
             let value = match byte {
                 b' ' | b'\t' | b'\r' | b'\n' | b',' | b':' => continue,
-                b'[' | b'{' if outer.len() == MAX_DEPTH => {
+                b'[' | b'{' if outer.len() + 1 == MAX_DEPTH => {
                     return Err(format!("it is nested more than {MAX_DEPTH} levels deep"));
                 }
                 b'[' | b'{' => {
-                    outer.push(record);
+                    if !record.is_empty() {
+                        outer.push(record);
+                    }
                     record = unused.pop().unwrap_or_else(|| Vec::with_capacity(FEW_SLOTS));
                     record.push(here);
                     continue;
@@ -148,8 +151,9 @@ impl Builder<'_> {
                 b']' | b'}' => {
                     let container = self.finish(&mut record, byte == b'}')?;
                     record.clear();
-                    unused.push(record);
-                    record = outer.pop().unwrap_or_default();
+                    if let Some(parent) = outer.pop() {
+                        unused.push(std::mem::replace(&mut record, parent));
+                    }
                     container
                 }
                 b'"' => {
@@ -161,10 +165,13 @@ impl Builder<'_> {
                     here
                 }
             };
-            record.push(value);
             self.count += 1;
+            if record.is_empty() {
+                return Ok(value);
+            }
+            record.push(value);
         }
-        record.pop().ok_or_else(|| "it is empty".to_owned())
+        Err("it is empty".to_owned())
     }
 
     fn rest(&self, slot: Slot) -> &str {

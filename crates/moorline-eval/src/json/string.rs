@@ -16,10 +16,12 @@ pub(super) fn source(text: &str) -> &str {
 /// The value of the string.
 pub(super) fn decode(text: &str) -> Cow<'_, str> {
     let source = source(text);
-    let mut rest = source.get(1..source.len().saturating_sub(1)).unwrap_or_default();
-    if !has_escape(rest) {
-        return Cow::Borrowed(rest);
-    }
+    let content = source.get(1..source.len().saturating_sub(1)).unwrap_or_default();
+    if has_escape(content) { Cow::Owned(unescape(content)) } else { Cow::Borrowed(content) }
+}
+
+#[inline(never)]
+fn unescape(mut rest: &str) -> String {
     let mut value = String::with_capacity(rest.len());
     while let Some((literal, escaped)) = rest.split_once('\\') {
         value.push_str(literal);
@@ -28,12 +30,12 @@ pub(super) fn decode(text: &str) -> Cow<'_, str> {
         rest = chars.0.as_str();
     }
     value.push_str(rest);
-    Cow::Owned(value)
+    value
 }
 
 /// Orders two strings by their values. It reads no further than their first difference.
 pub(super) fn compare(a: &str, b: &str) -> Ordering {
-    for (x, y) in a.bytes().zip(b.bytes()).skip(1) {
+    for (x, y) in content(a).bytes().zip(content(b).bytes()) {
         match (x, y) {
             (b'\\', _) | (_, b'\\') => break,
             (b'"', b'"') => return Ordering::Equal,
@@ -48,7 +50,23 @@ pub(super) fn compare(a: &str, b: &str) -> Ordering {
 
 /// Orders a string and a plain `value`. It reads no further than their first difference.
 pub(super) fn compare_to_value(text: &str, value: &str) -> Ordering {
+    let mut expected = value.bytes();
+    for byte in content(text).bytes() {
+        match (byte, expected.next()) {
+            (b'\\', _) => break,
+            (b'"', None) => return Ordering::Equal,
+            (b'"', Some(_)) => return Ordering::Less,
+            (_, None) => return Ordering::Greater,
+            (_, Some(other)) if byte != other => return byte.cmp(&other),
+            _ => {}
+        }
+    }
     Chars::of(text).cmp(value.chars())
+}
+
+/// What follows the opening quote.
+fn content(text: &str) -> &str {
+    text.get(1..).unwrap_or_default()
 }
 
 /// The characters of a string's value.
@@ -56,7 +74,7 @@ struct Chars<'a>(std::str::Chars<'a>);
 
 impl<'a> Chars<'a> {
     fn of(text: &'a str) -> Self {
-        Self(text.get(1..).unwrap_or_default().chars())
+        Self(content(text).chars())
     }
 
     /// Reads what follows a backslash.

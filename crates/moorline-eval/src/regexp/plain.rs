@@ -1,6 +1,6 @@
 //! Searches with a lazy DFA, which pays for each transition that it has to work out.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -24,7 +24,8 @@ const MAX_SCRATCH_BYTES: usize = 32 << 20;
 #[derive(Default)]
 pub(crate) struct Scratch {
     unmetered: Cell<usize>,
-    transitions: RefCell<BTreeMap<u64, Transitions>>,
+    /// Most checks have no pattern.
+    transitions: OnceCell<RefCell<BTreeMap<u64, Transitions>>>,
     bytes: Cell<usize>,
 }
 
@@ -70,7 +71,7 @@ impl Searcher {
             shared.take_if(|it| it.cache.memory_usage() > MAX_KEPT_BYTES);
             return found;
         }
-        let mut all = scratch.transitions.borrow_mut();
+        let mut all = scratch.transitions.get_or_init(RefCell::default).borrow_mut();
         if scratch.bytes.get() > MAX_SCRATCH_BYTES {
             all.clear();
             scratch.bytes.set(0);

@@ -51,22 +51,39 @@ impl Compiled {
     }
 
     pub fn check(&self, json: &str, lenient: bool) -> Result<(), Violation> {
-        let mut document = Document::parse(json).map_err(Violation::unreadable)?;
+        let document = Document::parse(json).map_err(Violation::unreadable)?;
         let budget = Budget::for_schema(document.count(), document.bytes());
-        let mut rounds = if lenient { MAX_ROUNDS } else { 0 };
-        let mut removed = HashSet::new();
-        // Only this test passes a value, so a wrong repair can refuse but never admit.
-        while !self.is_valid(document.root(), &budget).map_err(|Spent| Violation::too_costly())? {
-            let text = self.repair(&document, rounds > 0, &mut removed, &budget)?;
-            drop(document);
-            document = Document::parse(text).map_err(Violation::unreadable)?;
-            rounds -= 1;
+        if self.is_valid(document.root(), &budget)? {
+            return Ok(());
         }
-        Ok(())
+        self.check_repaired(document, lenient, &budget)
     }
 
-    fn is_valid(&self, value: Json<'_>, budget: &Budget) -> Result<bool, Spent> {
-        Meter::new(&self.prices, budget, Goal::Verdict).run(value, |it| self.validator.is_valid(it))
+    /// Repairs an invalid `document` until it is valid, or says what is wrong with it.
+    #[cold]
+    fn check_repaired(
+        &self,
+        mut document: Document<'_>,
+        lenient: bool,
+        budget: &Budget,
+    ) -> Result<(), Violation> {
+        let mut rounds = if lenient { MAX_ROUNDS } else { 0 };
+        let mut removed = HashSet::new();
+        loop {
+            let text = self.repair(&document, rounds > 0, &mut removed, budget)?;
+            drop(document);
+            document = Document::parse(text).map_err(Violation::unreadable)?;
+            if self.is_valid(document.root(), budget)? {
+                return Ok(());
+            }
+            rounds -= 1;
+        }
+    }
+
+    /// Only this test passes a value, so a wrong repair can refuse but never admit.
+    fn is_valid(&self, value: Json<'_>, budget: &Budget) -> Result<bool, Violation> {
+        let meter = Meter::new(&self.prices, budget, Goal::Verdict);
+        meter.run(value, |it| self.validator.is_valid(it)).map_err(|Spent| Violation::too_costly())
     }
 
     /// The text of an invalid `document` after one round of repairs, or else what is wrong with it.

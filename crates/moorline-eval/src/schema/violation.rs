@@ -11,10 +11,12 @@ pub struct Violation {
 
 impl Violation {
     /// `text` has nothing from the value.
+    #[cold]
     pub(super) fn saying(text: &str) -> Self {
         Self { detail: text.to_owned(), summary: text.to_owned() }
     }
 
+    #[cold]
     pub(super) fn unreadable(why: String) -> Self {
         Self::saying(&format!("the value cannot be read: {why}"))
     }

@@ -23,8 +23,8 @@ pub(crate) struct Outbox(Arc<Driver>);
 
 impl Outbox {
     /// The next message; `None` once the session has ended. It is safe to cancel.
-    pub async fn next(&self) -> Option<Outgoing> {
-        self.0.next_for_server().await
+    pub fn next(&self) -> impl Future<Output = Option<Outgoing>> {
+        self.0.next_for_server()
     }
 
     /// Whether the session has ended.
@@ -44,8 +44,8 @@ pub(crate) struct Events(Arc<Driver>);
 
 impl Events {
     /// Hands `event` to the guard, and waits while that is behind. If it has gone, the event is dropped.
-    pub async fn report(&self, event: ServerEvent) {
-        self.0.on_server(event).await;
+    pub fn report(&self, event: ServerEvent) -> impl Future<Output = ()> {
+        self.0.on_server(event)
     }
 }
 

@@ -50,6 +50,7 @@ impl LogFile {
         Ok(())
     }
 
+    #[cold]
     fn reopen(&self) -> io::Result<File> {
         let current = self.folder.join("audit.jsonl");
         // If another process is rotating, or the rotation fails, the record goes to the full file,

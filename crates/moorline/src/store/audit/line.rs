@@ -1,20 +1,20 @@
 //! The text of a record.
 //!
 //! Every call has two, so what a session's records share is turned into JSON once, and a record is
-//! put together from such pieces. All text goes through `push_text` or `push_json`.
+//! put together from such pieces. All text from outside goes through `push_text` or `push_json`.
 
 use std::fmt::Write;
 use std::hash::{BuildHasher, RandomState};
 use std::net::SocketAddr;
 
 use jiff::Timestamp;
-use jiff::fmt::temporal::DateTimePrinter;
 use moorline_core::guard::{CallOutcome, Decision};
 use moorline_core::policy::Policy;
 use moorline_core::text;
 use serde_json::{Value, json};
 
 use super::record::{AUDIT_FORMAT, START};
+use super::time_text::TimeText;
 
 /// The most characters of a client's name or version.
 const MAX_NAME: usize = 256;
@@ -25,6 +25,7 @@ const MAX_ARGUMENTS: usize = 64 << 10;
 pub(super) struct SessionKeys {
     /// From the start of the record to the value of `time`.
     start: String,
+    time: TimeText,
     origin: String,
     /// `agent_id` and `session`.
     ids: String,
@@ -49,6 +50,7 @@ impl SessionKeys {
         let machine = whoami::hostname().ok();
         let mut keys = Self {
             start: format!(r#"{START}{AUDIT_FORMAT},"time":""#),
+            time: TimeText::default(),
             origin: member("origin", &json!(origin)),
             ids: member("agent_id", &json!(agent_id)) + &member("session", &json!(session_id())),
             account: member("user", &json!(user())) + &member("machine", &json!(machine)),
@@ -71,9 +73,9 @@ impl SessionKeys {
     }
 
     /// Appends the record of `decision` to `out`, with its line break.
-    pub fn write(&self, out: &mut String, stamp: Stamp<'_>, decision: &Decision) {
+    pub fn write(&mut self, out: &mut String, stamp: Stamp<'_>, decision: &Decision) {
         out.push_str(&self.start);
-        let _ = DateTimePrinter::new().print_timestamp(&stamp.time, &mut *out);
+        self.time.push(out, stamp.time);
         out.push_str(r#"","entry":"#);
         push_text(out, stamp.entry);
         out.push_str(&self.origin);
@@ -83,7 +85,7 @@ impl SessionKeys {
         }
         push_verdict(out, decision);
         out.push_str(&self.ids);
-        let _ = write!(out, r#","seq":{}"#, stamp.seq);
+        push_number(out, r#","seq":"#, stamp.seq);
         out.push_str(&self.account);
         out.push_str(&self.client);
         out.push_str(&self.policy);
@@ -93,15 +95,13 @@ impl SessionKeys {
 }
 
 fn push_verdict(out: &mut String, Decision { event, tool, verdict, .. }: &Decision) {
-    out.push_str(r#","event":"#);
-    push_text(out, event.as_str());
+    push_word(out, r#","event":""#, event.as_str());
     out.push_str(r#","tool":"#);
     match tool {
         Some(tool) => push_text(out, tool),
         None => out.push_str("null"),
     }
-    out.push_str(r#","verdict":"#);
-    push_text(out, verdict.action.as_str());
+    push_word(out, r#","verdict":""#, verdict.action.as_str());
     out.push_str(r#","rule":"#);
     push_text(out, verdict.rule.as_str());
     out.push_str(r#","reason":"#);
@@ -113,8 +113,7 @@ fn push_call(out: &mut String, decision: &Decision) {
     out.push_str(r#","request":"#);
     push_json(out, decision.request.as_deref().unwrap_or("null"));
     if let Some(would) = decision.verdict.would {
-        out.push_str(r#","would":"#);
-        push_text(out, would.as_str());
+        push_word(out, r#","would":""#, would.as_str());
     }
     if let Some(ending) = decision.ending {
         out.push_str(match ending.outcome {
@@ -123,7 +122,7 @@ fn push_call(out: &mut String, decision: &Decision) {
             CallOutcome::Cancelled => r#","outcome":"cancelled""#,
         });
         let millis = u64::try_from(ending.duration.as_millis()).unwrap_or(u64::MAX);
-        let _ = write!(out, r#","duration_ms":{millis}"#);
+        push_number(out, r#","duration_ms":"#, millis);
     }
     if let Some(arguments) = &decision.arguments {
         out.push_str(r#","arguments":"#);
@@ -143,21 +142,43 @@ fn member(name: &str, value: &Value) -> String {
     out
 }
 
+fn push_number(out: &mut String, key: &'static str, number: u64) {
+    out.push_str(key);
+    out.push_str(itoa::Buffer::new().format(number));
+}
+
+/// Appends one of the log's own words. `key` ends with the opening quote.
+fn push_word(out: &mut String, key: &'static str, word: &'static str) {
+    out.push_str(key);
+    out.push_str(word);
+    out.push('"');
+}
+
 /// Appends `text` as a JSON string in which no character is invisible.
 fn push_text(out: &mut String, text: &str) {
-    let is_plain = |byte: u8| matches!(byte, b' '..=b'~') && byte != b'"' && byte != b'\\';
-    // Without an early exit, the compiler tests many bytes at once.
-    if text.bytes().fold(true, |all, byte| all & is_plain(byte)) {
+    if is_plain(text) {
         out.push('"');
         out.push_str(text);
         out.push('"');
     } else {
-        push_json(out, &Value::from(text).to_string());
+        push_visible(out, &Value::from(text).to_string());
     }
+}
+
+/// Whether `text` is printable ASCII, and has no character that JSON escapes.
+fn is_plain(text: &str) -> bool {
+    let is_plain = |byte: u8| matches!(byte, b' '..=b'~') && byte != b'"' && byte != b'\\';
+    // Without an early exit, the compiler tests many bytes at once.
+    text.bytes().fold(true, |all, byte| all & is_plain(byte))
 }
 
 /// Appends a JSON text on one line, with no invisible character.
 fn push_json(out: &mut String, json: &str) {
+    if is_plain(json) { out.push_str(json) } else { push_visible(out, json) }
+}
+
+#[cold]
+fn push_visible(out: &mut String, json: &str) {
     // In JSON these can only stand between tokens.
     out.extend(text::visible_json(json).split(['\n', '\r', '\t']));
 }

@@ -4,6 +4,7 @@ mod files;
 mod line;
 mod record;
 mod subscriber;
+mod time_text;
 mod writer;
 
 pub use files::audit_files;

@@ -91,7 +91,7 @@ impl Auditor {
             state.file.close_if_stale();
             state.checked_at = now;
         }
-        let gap_written = self.record_gap(state);
+        let gap_written = if state.gap.is_some() { self.record_gap(state) } else { Ok(()) };
 
         state.seq += 1;
         state.keys.write(&mut state.buffer, self.stamp(entry, state.seq), decision);
@@ -125,6 +125,7 @@ impl Auditor {
     }
 
     /// The record of a gap takes a `seq` only once it is written, so that it counts the missing numbers.
+    #[cold]
     fn record_gap(&self, state: &mut State) -> io::Result<()> {
         let Some(gap) = &state.gap else { return Ok(()) };
         let reason = format!("{} records of this session could not be written", gap.records);
@@ -162,6 +163,7 @@ impl Drop for Auditor {
 }
 
 impl State {
+    #[cold]
     fn count_lost(&mut self, entry: &str, error: &io::Error) {
         if self.gap.is_none() {
             stderr::notice(&format!(
