@@ -24,9 +24,9 @@ def instructions(command: list[str], calls: int, report: Path) -> int:
 
 
 def system_calls(command: list[str], calls: int, report: Path) -> Counter[str]:
-    """Those of the thread that relays."""
-    run(["strace", "-o", str(report), *command], calls)
-    return Counter(re.findall(r"^(\w+)\(", report.read_text(), re.MULTILINE))
+    """Those of all the guard's threads. The server is let go when it starts."""
+    run(["strace", "--follow-forks", "--detach-on=execve", "-o", str(report), *command], calls)
+    return Counter(re.findall(r"^\d+ +(\w+)\(", report.read_text(), re.MULTILINE))
 
 
 def counts(folder: Path) -> None:

@@ -1,6 +1,4 @@
-//! Gives the command's main thread as much stack on Windows as it has elsewhere.
-//!
-//! The limits on nesting are made for that. Microsoft's linker would reserve 1 MiB, and MinGW's 2 MiB.
+//! Sets the linker flags of the command.
 
 use std::env;
 
@@ -8,9 +6,15 @@ const STACK_SIZE: usize = 8 << 20;
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
-    if env::var_os("CARGO_CFG_WINDOWS").is_none() {
-        return;
+    moorline_layout::group_hot_functions();
+    if env::var_os("CARGO_CFG_WINDOWS").is_some() {
+        enlarge_stack();
     }
+}
+
+/// Gives the main thread as much stack on Windows as it has elsewhere. The limits on nesting are made
+/// for that. Microsoft's linker would reserve 1 MiB, and MinGW's 2 MiB.
+fn enlarge_stack() {
     if env::var("CARGO_CFG_TARGET_ENV").is_ok_and(|toolchain| toolchain == "msvc") {
         println!("cargo::rustc-link-arg-bins=/STACK:{STACK_SIZE}");
     } else {

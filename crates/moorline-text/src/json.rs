@@ -42,7 +42,7 @@ pub fn closing_quote(rest: &[u8]) -> Option<usize> {
 
 /// How many bytes come before the first quote, backslash or control character.
 #[inline]
-pub fn plain_length(bytes: &[u8]) -> usize {
+pub(crate) fn plain_length(bytes: &[u8]) -> usize {
     let (words, rest) = bytes.as_chunks::<8>();
     for (index, word) in words.iter().enumerate() {
         let word = u64::from_le_bytes(*word);

@@ -1,8 +1,9 @@
-//! Makes untrusted text safe to show, compares names, and searches the strings of JSON.
+//! Makes untrusted text safe to show, compares names, and reads the tokens of JSON.
 //!
 //! This crate serves `moorline-core` and `moorline-eval`, and its items may change in any release.
 
 pub mod json;
+pub mod json_cursor;
 
 use std::borrow::Cow;
 

@@ -141,7 +141,13 @@ impl Driver {
 
     /// Waits for `awaited`, and then makes `change` before anyone else can act. It is safe to cancel.
     async fn when<T>(&self, awaited: Awaited, change: impl FnOnce(&mut State) -> T) -> T {
-        let _turn = self.turns.for_waiting(awaited).lock().await;
+        // Otherwise a peer that never stops sending would keep the runtime from its other tasks.
+        tokio::task::coop::consume_budget().await;
+        let turn = self.turns.for_waiting(awaited);
+        let _turn = match turn.try_lock() {
+            Ok(turn) => turn,
+            Err(_) => turn.lock().await,
+        };
         let mut state = poll_fn(|context| {
             let mut state = self.lock();
             if state.has(awaited) {

@@ -29,8 +29,8 @@ impl Guard {
         let is_handshake = matches!(upstream.purpose, Purpose::Initialize(_) | Purpose::Discover);
         let is_page = matches!(upstream.purpose, Purpose::Listing(_) | Purpose::LaterPage);
         // Most results are not looked into here, but only by their check.
-        let members =
-            Object::of(if is_handshake || is_page || upstream.is_stateless { result } else { "" });
+        let is_read = is_handshake || is_page || upstream.is_stateless;
+        let members = if is_read { Object::of(result) } else { Object::default() };
         let page = match is_page.then(|| Page::of(&members, message)).transpose() {
             Ok(page) => page,
             Err(why) => return self.refuse_reply(id, &why),

@@ -211,16 +211,22 @@ fn reads_as(key: &str, name: &str) -> bool {
 
 /// The one of `names` that `word` is not, but equals apart from case, padding or what follows a NUL.
 pub(super) fn resembled<'n>(word: &str, names: &[&'n str]) -> Option<&'n str> {
+    // Nearly every word is one of the names, or differs from each in its first letter.
+    let first = word.bytes().next().filter(u8::is_ascii_graphic);
+    let starts_alike = |name: &&str| {
+        first
+            .zip(name.bytes().next())
+            .is_none_or(|(first, other)| first.eq_ignore_ascii_case(&other))
+    };
+    if !names.iter().any(starts_alike) || names.contains(&word) {
+        return None;
+    }
     let folded = if word.bytes().all(|byte| byte.is_ascii_graphic()) {
         Cow::Borrowed(word)
     } else {
         read_leniently(word)
     };
-    names
-        .iter()
-        .copied()
-        .find(|name| name.eq_ignore_ascii_case(&folded))
-        .filter(|name| *name != word)
+    names.iter().copied().find(|name| name.eq_ignore_ascii_case(&folded))
 }
 
 #[cold]

@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use moorline_text::json::plain_length;
+use moorline_text::json_cursor::{Cursor, Escapes, SyntaxError};
 
 use super::tokens::strict_string;
 use crate::text::quote;
@@ -53,6 +53,12 @@ impl Fault {
     }
 }
 
+impl From<SyntaxError> for Fault {
+    fn from(SyntaxError(at): SyntaxError) -> Self {
+        Self::Syntax(at)
+    }
+}
+
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.summary())?;
@@ -75,11 +81,10 @@ pub(super) type Member<'a> = (Cow<'a, str>, &'a str);
 /// Like [`scan`]. If `json` is an object, the same pass splits it into its members.
 pub(super) fn scan_members(json: &str, max_depth: usize) -> Result<Vec<Member<'_>>, Fault> {
     let (keys, members) = (Vec::with_capacity(FEW_KEYS), Vec::with_capacity(FEW_MEMBERS));
-    let mut scanner = Scanner { json, at: 0, max_depth, keys, members, key_fault: None };
+    let mut scanner =
+        Scanner { json, cursor: Cursor::new(json), max_depth, keys, members, key_fault: None };
     scanner.value(0)?;
-    if scanner.peek().is_some() {
-        return Err(scanner.syntax_error());
-    }
+    scanner.cursor.expect_end()?;
     scanner.key_fault.map_or(Ok(scanner.members), Err)
 }
 
@@ -101,7 +106,7 @@ fn repeated_key<'k>(keys: &'k mut [Cow<'_, str>]) -> Option<&'k str> {
 
 struct Scanner<'a> {
     json: &'a str,
-    at: usize,
+    cursor: Cursor<'a>,
     max_depth: usize,
     /// The keys of the objects that are open.
     keys: Vec<Cow<'a, str>>,
@@ -110,172 +115,73 @@ struct Scanner<'a> {
     key_fault: Option<Fault>,
 }
 
-/// Whether a string has a backslash escape. Without one, the text between its quotes is its value.
-enum Escapes {
-    None,
-    Some,
-}
-
-impl<'a> Scanner<'a> {
-    fn rest(&self) -> &'a [u8] {
-        self.json.as_bytes().get(self.at..).unwrap_or_default()
-    }
-
-    #[cold]
-    fn syntax_error(&self) -> Fault {
-        Fault::Syntax(self.at)
-    }
-
-    /// Skips white space, and returns the byte after it.
-    fn peek(&mut self) -> Option<u8> {
-        loop {
-            match self.json.as_bytes().get(self.at)? {
-                b' ' | b'\t' | b'\r' | b'\n' => self.at += 1,
-                byte => return Some(*byte),
-            }
-        }
-    }
-
-    /// Takes `byte` if it comes next, after any white space.
-    #[inline(always)]
-    fn take(&mut self, byte: u8) -> bool {
-        let found = self.peek() == Some(byte);
-        self.at += usize::from(found);
-        found
-    }
-
-    #[inline(always)]
-    fn expect(&mut self, byte: u8) -> Result<(), Fault> {
-        if self.take(byte) { Ok(()) } else { Err(self.syntax_error()) }
-    }
-
+impl Scanner<'_> {
     fn value(&mut self, depth: usize) -> Result<(), Fault> {
-        match self.peek() {
-            Some(b'"') => self.string().map(drop),
+        match self.cursor.peek() {
             Some(b'{' | b'[') if depth == self.max_depth => Err(Fault::TooDeep(self.max_depth)),
             Some(b'{') => self.object(depth + 1),
             Some(b'[') => self.array(depth + 1),
-            Some(b't') => self.word("true"),
-            Some(b'f') => self.word("false"),
-            Some(b'n') => self.word("null"),
-            _ => self.number(),
+            _ => Ok(self.cursor.scalar()?),
         }
     }
 
     fn array(&mut self, depth: usize) -> Result<(), Fault> {
-        self.expect(b'[')?;
-        if self.take(b']') {
+        self.cursor.expect(b'[')?;
+        if self.cursor.take(b']') {
             return Ok(());
         }
         loop {
             self.value(depth)?;
-            if !self.take(b',') {
-                return self.expect(b']');
+            if !self.cursor.take(b',') {
+                return Ok(self.cursor.expect(b']')?);
             }
         }
     }
 
     fn object(&mut self, depth: usize) -> Result<(), Fault> {
-        self.expect(b'{')?;
-        if self.take(b'}') {
+        self.cursor.expect(b'{')?;
+        if self.cursor.take(b'}') {
             return Ok(());
         }
         let first_key = self.keys.len();
         loop {
             self.key()?;
-            self.expect(b':')?;
-            self.peek();
-            let start = self.at;
+            self.cursor.expect(b':')?;
+            self.cursor.peek();
+            let start = self.cursor.position();
             self.value(depth)?;
             if depth == 1
-                && let (Some(key), Some(value)) = (self.keys.last(), self.json.get(start..self.at))
+                && let Some(key) = self.keys.last()
+                && let Some(value) = self.json.get(start..self.cursor.position())
             {
                 self.members.push((key.clone(), value));
             }
-            if !self.take(b',') {
+            if !self.cursor.take(b',') {
                 break;
             }
         }
-        let keys = self.keys.get_mut(first_key..).unwrap_or_default();
-        if let Some(key) = repeated_key(keys) {
+        if let Some(key) = repeated_key(self.keys.get_mut(first_key..).unwrap_or_default()) {
             self.key_fault.get_or_insert_with(|| Fault::repeated_key(key));
         }
         self.keys.truncate(first_key);
-        self.expect(b'}')
+        Ok(self.cursor.expect(b'}')?)
     }
 
     fn key(&mut self) -> Result<(), Fault> {
         if self.keys.len() == MAX_KEYS {
             return Err(Fault::TooManyKeys);
         }
-        self.peek();
-        let start = self.at;
-        let key = match self.string()? {
-            Escapes::None => self.json.get(start + 1..self.at - 1).map(Cow::Borrowed),
-            Escapes::Some => self.json.get(start..self.at).and_then(strict_string),
+        self.cursor.peek();
+        let start = self.cursor.position();
+        let (escapes, end) = (self.cursor.string()?, self.cursor.position());
+        let key = match escapes {
+            Escapes::None => self.json.get(start + 1..end - 1).map(Cow::Borrowed),
+            Escapes::Some => self.json.get(start..end).and_then(strict_string),
         };
         match key {
             Some(key) => self.keys.push(key),
             None => self.key_fault = Some(Fault::InvalidKey),
         }
         Ok(())
-    }
-
-    fn string(&mut self) -> Result<Escapes, Fault> {
-        self.expect(b'"')?;
-        let mut escapes = Escapes::None;
-        loop {
-            self.at += plain_length(self.rest());
-            match self.rest() {
-                [b'"', ..] => {
-                    self.at += 1;
-                    return Ok(escapes);
-                }
-                [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => self.at += 2,
-                [b'\\', b'u', a, b, c, d, ..]
-                    if [a, b, c, d].into_iter().all(u8::is_ascii_hexdigit) =>
-                {
-                    self.at += 6;
-                }
-                _ => return Err(self.syntax_error()),
-            }
-            escapes = Escapes::Some;
-        }
-    }
-
-    fn word(&mut self, word: &str) -> Result<(), Fault> {
-        if !self.rest().starts_with(word.as_bytes()) {
-            return Err(self.syntax_error());
-        }
-        self.at += word.len();
-        Ok(())
-    }
-
-    fn number(&mut self) -> Result<(), Fault> {
-        self.take_any(b"-");
-        if !self.take_any(b"0") {
-            self.digits()?;
-        }
-        if self.take_any(b".") {
-            self.digits()?;
-        }
-        if self.take_any(b"eE") {
-            self.take_any(b"+-");
-            self.digits()?;
-        }
-        Ok(())
-    }
-
-    /// Takes the very next byte if it is one of `bytes`.
-    fn take_any(&mut self, bytes: &[u8]) -> bool {
-        let found = self.rest().first().is_some_and(|byte| bytes.contains(byte));
-        self.at += usize::from(found);
-        found
-    }
-
-    fn digits(&mut self) -> Result<(), Fault> {
-        let count = self.rest().iter().take_while(|byte| byte.is_ascii_digit()).count();
-        self.at += count;
-        if count == 0 { Err(self.syntax_error()) } else { Ok(()) }
     }
 }

@@ -1,8 +1,9 @@
 //! The client's requests that have had no answer.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 
 use super::request::Ticket;
+use super::table::Table;
 use crate::message::Id;
 use crate::settings::{MAX_PENDING, MAX_PENDING_IDS};
 
@@ -13,7 +14,7 @@ const MAX_CANCELLED: usize = 1024;
 ///
 /// `Retry` is what is kept of a request in order to send it again.
 pub(crate) struct ClientRequests<Retry> {
-    pending: BTreeMap<Id, Pending<Retry>>,
+    pending: Table<Id, Pending<Retry>>,
     /// The latest requests to be cancelled, oldest first.
     cancelled: VecDeque<Ticket>,
     id_bytes: usize,
@@ -57,7 +58,7 @@ pub(crate) enum Cancellation {
 impl<Retry> ClientRequests<Retry> {
     pub fn new() -> Self {
         Self {
-            pending: BTreeMap::new(),
+            pending: Table::default(),
             cancelled: VecDeque::new(),
             id_bytes: 0,
             retry_bytes: 0,
@@ -190,17 +191,17 @@ impl<Retry> ClientRequests<Retry> {
     }
 
     pub fn tool_subscriptions(&self) -> impl Iterator<Item = &Id> {
-        self.pending.keys().filter(|id| self.subscribes_to_tools(id))
+        self.pending.iter().map(|(id, _)| id).filter(|id| self.subscribes_to_tools(id))
     }
 
     /// Whether the client is waiting for an answer that will come unasked.
     pub fn awaits_answers(&self) -> bool {
-        self.pending.values().any(|it| it.state != State::Cancelled && it.subscription.is_none())
+        self.pending.iter().any(|(_, it)| it.state != State::Cancelled && it.subscription.is_none())
     }
 
     /// Empties the table, and returns the requests that still want an answer, oldest first.
     pub fn drain(&mut self) -> Vec<Id> {
-        let pending = std::mem::replace(self, Self::new()).pending.into_iter();
+        let pending = std::mem::replace(self, Self::new()).pending.into_entries();
         let mut wanted: Vec<_> = pending.filter(|(_, it)| it.state != State::Cancelled).collect();
         wanted.sort_by_key(|(_, pending)| pending.arrived);
         wanted.into_iter().map(|(id, _)| id).collect()

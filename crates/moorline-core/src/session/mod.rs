@@ -14,6 +14,7 @@ mod rounds;
 mod running_calls;
 mod server_requests;
 mod strays;
+mod table;
 mod tasks;
 mod tool_cache;
 mod upstream_requests;

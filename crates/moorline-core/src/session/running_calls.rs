@@ -1,9 +1,9 @@
 //! The calls that have been sent and have not ended, for the record of how each ends.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::request::Ticket;
+use super::table::Table;
 use crate::lock::sha256;
 use crate::settings::MAX_PENDING;
 
@@ -35,7 +35,7 @@ impl CallKey {
 }
 
 #[derive(Default)]
-pub(crate) struct RunningCalls(BTreeMap<CallKey, RunningCall>);
+pub(crate) struct RunningCalls(Table<CallKey, RunningCall>);
 
 impl RunningCalls {
     pub fn insert(&mut self, ticket: &Ticket, call: RunningCall) {
@@ -58,8 +58,8 @@ impl RunningCalls {
 
     /// Empties the table, oldest first.
     pub fn drain(&mut self) -> Vec<RunningCall> {
-        let mut calls: Vec<_> = std::mem::take(&mut self.0).into_values().collect();
-        calls.sort_by_key(|call| call.sent);
-        calls
+        let mut calls: Vec<_> = std::mem::take(&mut self.0).into_entries().collect();
+        calls.sort_by(|(a_key, a), (b_key, b)| (a.sent, a_key).cmp(&(b.sent, b_key)));
+        calls.into_iter().map(|(_, call)| call).collect()
     }
 }

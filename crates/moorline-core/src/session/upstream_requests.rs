@@ -7,6 +7,7 @@ use super::listing::Listing;
 use super::request::{ItemKind, Setting, Ticket};
 use super::rounds::Resumable;
 use super::strays::{Sighting, Stray};
+use super::table::Table;
 use crate::Error;
 use crate::message::Id;
 use crate::tool::Tool;
@@ -80,7 +81,7 @@ pub(crate) enum Expired {
 }
 
 pub(crate) struct UpstreamRequests {
-    pending: BTreeMap<Id, Pending>,
+    pending: Table<Id, Pending>,
     /// The pending ids that have another spelling, under that spelling.
     respelled: BTreeMap<Id, Id>,
     answered: VecDeque<Id>,
@@ -98,7 +99,7 @@ pub(crate) struct UpstreamRequests {
 impl UpstreamRequests {
     pub fn new(first_own_id: u64, handshake_timeout: u64) -> Self {
         Self {
-            pending: BTreeMap::new(),
+            pending: Table::default(),
             respelled: BTreeMap::new(),
             answered: VecDeque::new(),
             sightings: Vec::new(),
@@ -127,6 +128,7 @@ impl UpstreamRequests {
 
     pub fn insert(&mut self, id: Id, request: Upstream) {
         if let Some(spelling) = id.respelled() {
+            std::hint::cold_path();
             self.respelled.insert(spelling, id.clone());
         }
         if let Purpose::Listing(listing) = &request.purpose {
@@ -231,7 +233,7 @@ impl UpstreamRequests {
         self.apply_sightings();
         self.seconds = seconds;
         let mut expired = Vec::new();
-        for (id, pending) in &self.pending {
+        for (id, pending) in self.pending.iter() {
             let is_timed = pending.request.is_own
                 || matches!(pending.request.purpose, Purpose::Initialize(_) | Purpose::Discover);
             if let Some((deadline, error)) = &pending.stray_deadline
@@ -251,8 +253,8 @@ impl UpstreamRequests {
         self.sightings.retain(|sighting| sighting.kind == Stray::Spoiled);
         self.apply_sightings();
         let emptied = Self::new(self.next_own_id, self.handshake_timeout);
-        let pending = std::mem::replace(self, emptied).pending.into_values();
-        pending.filter_map(|it| Some((it.request.caller?.id, it.stray_deadline?.1))).collect()
+        let pending = std::mem::replace(self, emptied).pending.into_entries();
+        pending.filter_map(|(_, it)| Some((it.request.caller?.id, it.stray_deadline?.1))).collect()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use serde::de::IgnoredAny;
+use moorline_text::json_cursor::{Cursor, SyntaxError};
 
 use super::string;
 
@@ -58,12 +58,10 @@ impl<'a> Document<'a> {
     pub fn parse(text: impl Into<Cow<'a, str>>) -> Result<Self, String> {
         let text = text.into();
         if text.len() > MAX_BYTES {
-            return Err(format!("it is larger than {} MiB", MAX_BYTES >> 20));
+            return Err(Fault::TooLarge.describe());
         }
-        serde_json::from_str::<IgnoredAny>(&text).map_err(|_| "it is not valid JSON")?;
-        let mut builder =
-            Builder { text: &text, packed: Vec::with_capacity(FEW_SLOTS), ..Builder::default() };
-        let root = builder.read()?;
+        let mut builder = Builder::new(&text);
+        let root = builder.read().map_err(Fault::describe)?;
         let Builder { mut packed, separate, count, .. } = builder;
         packed.shrink_to(MAX_PACKED);
         Ok(Self { text, packed, separate, root, count })
@@ -112,66 +110,114 @@ impl Slot {
     }
 }
 
-#[derive(Default)]
+/// Why a text gets no index.
+#[derive(Clone, Copy)]
+enum Fault {
+    Syntax,
+    TooLarge,
+    TooDeep,
+    TooManyBrackets,
+    RepeatedKey,
+}
+
+impl Fault {
+    #[cold]
+    fn describe(self) -> String {
+        match self {
+            Self::Syntax => "it is not valid JSON".to_owned(),
+            Self::TooLarge => format!("it is larger than {} MiB", MAX_BYTES >> 20),
+            Self::TooDeep => format!("it is nested more than {MAX_DEPTH} levels deep"),
+            Self::TooManyBrackets => "it has too many nested brackets for its size".to_owned(),
+            Self::RepeatedKey => "a key is repeated".to_owned(),
+        }
+    }
+}
+
+impl From<SyntaxError> for Fault {
+    fn from(_: SyntaxError) -> Self {
+        Self::Syntax
+    }
+}
+
 struct Builder<'a> {
     text: &'a str,
+    cursor: Cursor<'a>,
     packed: Vec<Slot>,
     separate: Vec<Vec<Slot>>,
+    /// Empty vectors that records were collected in, for the next containers.
+    unused: Vec<Vec<Slot>>,
     count: usize,
     /// The slots in all finished records.
     stored: usize,
 }
 
-impl Builder<'_> {
-    /// Goes through the text, which is valid JSON, and returns its root.
-    fn read(&mut self) -> Result<Slot, String> {
-        let bytes = self.text.as_bytes();
-        // The record of the innermost open container. Its header's place holds where it starts.
-        let mut record = Vec::new();
-        // The records of the containers around that.
-        let mut outer = Vec::new();
-        let mut unused: Vec<Vec<Slot>> = Vec::new();
-        let mut at = 0;
-        while let Some(&byte) = bytes.get(at) {
-            let here = Slot(at as u32);
-            at += 1;
-            let value = match byte {
-                b' ' | b'\t' | b'\r' | b'\n' | b',' | b':' => continue,
-                b'[' | b'{' if outer.len() + 1 == MAX_DEPTH => {
-                    return Err(format!("it is nested more than {MAX_DEPTH} levels deep"));
-                }
-                b'[' | b'{' => {
-                    if !record.is_empty() {
-                        outer.push(record);
-                    }
-                    record = unused.pop().unwrap_or_else(|| Vec::with_capacity(FEW_SLOTS));
-                    record.push(here);
-                    continue;
-                }
-                b']' | b'}' => {
-                    let container = self.finish(&mut record, byte == b'}')?;
-                    record.clear();
-                    if let Some(parent) = outer.pop() {
-                        unused.push(std::mem::replace(&mut record, parent));
-                    }
-                    container
-                }
-                b'"' => {
-                    at = here.position() + string::source(self.rest(here)).len();
-                    here
-                }
-                _ => {
-                    at = here.position() + word(self.rest(here)).len();
-                    here
-                }
-            };
-            self.count += 1;
-            if record.is_empty() {
-                return Ok(value);
-            }
-            record.push(value);
+impl<'a> Builder<'a> {
+    fn new(text: &'a str) -> Self {
+        Self {
+            text,
+            cursor: Cursor::new(text),
+            packed: Vec::with_capacity(FEW_SLOTS),
+            separate: Vec::new(),
+            unused: Vec::new(),
+            count: 0,
+            stored: 0,
         }
-        Err("it is empty".to_owned())
+    }
+
+    /// Goes through the whole text, and returns its root.
+    fn read(&mut self) -> Result<Slot, Fault> {
+        let root = self.value(0)?;
+        self.cursor.expect_end()?;
+        Ok(root)
+    }
+
+    /// The slot of the value or name that comes next, if that turns out to have no record.
+    fn next_slot(&mut self) -> Slot {
+        self.cursor.peek();
+        self.count += 1;
+        Slot(self.cursor.position() as u32)
+    }
+
+    fn value(&mut self, depth: usize) -> Result<Slot, Fault> {
+        let here = self.next_slot();
+        let (opening, closing) = match self.cursor.peek() {
+            Some(b'[' | b'{') if depth == MAX_DEPTH => return Err(Fault::TooDeep),
+            Some(b'[') => (b'[', b']'),
+            Some(b'{') => (b'{', b'}'),
+            _ => return Ok(self.cursor.scalar().map(|()| here)?),
+        };
+        self.cursor.expect(opening)?;
+        if self.cursor.take(closing) {
+            return Ok(here);
+        }
+        self.children(closing, depth + 1)
+    }
+
+    /// Reads the rest of a container that is not empty, and returns its slot.
+    fn children(&mut self, closing: u8, depth: usize) -> Result<Slot, Fault> {
+        let is_object = closing == b'}';
+        let mut record = self.unused.pop().unwrap_or_else(|| Vec::with_capacity(FEW_SLOTS));
+        // The place of the header.
+        record.push(Slot(0));
+        loop {
+            if is_object {
+                record.push(self.next_slot());
+                self.cursor.string()?;
+                self.cursor.expect(b':')?;
+            }
+            record.push(self.value(depth)?);
+            if !self.cursor.take(b',') {
+                break;
+            }
+        }
+        self.cursor.expect(closing)?;
+        let slot = self.finish(&mut record, is_object)?;
+        // Nothing follows the outermost container.
+        if depth > 1 {
+            record.clear();
+            self.unused.push(record);
+        }
+        Ok(slot)
     }
 
     fn rest(&self, slot: Slot) -> &str {
@@ -179,20 +225,15 @@ impl Builder<'_> {
     }
 
     /// Stores the record of a container that has closed, and returns the container's slot.
-    fn finish(&mut self, record: &mut Vec<Slot>, is_object: bool) -> Result<Slot, String> {
-        let Some((header, children)) = record.split_first_mut() else {
-            return Err("it is not valid JSON".to_owned());
-        };
-        if children.is_empty() {
-            return Ok(*header);
-        }
+    fn finish(&mut self, record: &mut Vec<Slot>, is_object: bool) -> Result<Slot, Fault> {
+        let (header, children) = record.split_first_mut().ok_or(Fault::Syntax)?;
         *header = Slot(children.len() as u32 * 2 + u32::from(is_object));
         if is_object {
             self.sort(children.as_chunks_mut().0)?;
         }
         self.stored += record.len();
         if self.stored * size_of::<Slot>() > self.text.len() * 3 + SPARE_BYTES {
-            return Err("it has too many nested brackets for its size".to_owned());
+            return Err(Fault::TooManyBrackets);
         }
         if record.len() > MAX_PACKED {
             record.shrink_to_fit();
@@ -204,12 +245,12 @@ impl Builder<'_> {
         Ok(slot)
     }
 
-    fn sort(&self, members: &mut [[Slot; 2]]) -> Result<(), String> {
+    fn sort(&self, members: &mut [[Slot; 2]]) -> Result<(), Fault> {
         let compare =
             |[a, _]: &[Slot; 2], [b, _]: &[Slot; 2]| string::compare(self.rest(*a), self.rest(*b));
         members.sort_unstable_by(compare);
         if members.array_windows().any(|[a, b]| compare(a, b).is_eq()) {
-            return Err("a key is repeated".to_owned());
+            return Err(Fault::RepeatedKey);
         }
         Ok(())
     }

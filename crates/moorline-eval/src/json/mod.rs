@@ -36,6 +36,22 @@ mod tests {
 
     proptest! {
         #[test]
+        fn a_damaged_text_gets_an_index_only_if_it_is_still_json(
+            value in values(),
+            place in any::<prop::sample::Index>(),
+            replacement in r#"[\[\]{},:"\\ .eE0-9tn+-]{0,2}"#,
+        ) {
+            let mut text: Vec<_> = value.to_string().chars().map(String::from).collect();
+            *place.get_mut(&mut text) = replacement;
+            let text = text.concat();
+            let is_json = serde_json::from_str::<serde::de::IgnoredAny>(&text).is_ok();
+            match Document::parse(&*text) {
+                Ok(_) => prop_assert!(is_json, "{text}"),
+                Err(why) => prop_assert!(!is_json || why == "a key is repeated", "{text}: {why}"),
+            }
+        }
+
+        #[test]
         fn the_index_reads_what_serde_json_wrote(value in values()) {
             let escaped = value.to_string().replace('é', r"\u00e9").replace('😀', r"\ud83d\ude00");
             for text in [escaped, format!("{value:#}")] {

@@ -1,6 +1,5 @@
 //! A server that is a child process.
 
-use std::pin::Pin;
 use std::process::ExitStatus;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -9,7 +8,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use moorline_core::message::ServerEvent;
 use moorline_core::origin::ApprovedCommand;
-use tokio::sync::watch;
+use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
@@ -65,15 +64,14 @@ async fn run(
     advice: &str,
     Port { outgoing, events }: Port,
 ) {
-    let ended = watch::Sender::new(false);
     let has_output = Arc::new(AtomicBool::new(false));
-    let mut errors = Output::new(streams.stderr, stderr::MAX_LINE, &ended);
+    let (mut errors, errors_running) = Output::new(streams.stderr, stderr::MAX_LINE);
     let errors = tokio::spawn(async move {
         while let Some(line) = errors.next().await {
             stderr::relay(&line).await;
         }
     });
-    let mut output = Output::new(streams.stdout, max_message, &ended);
+    let (mut output, output_running) = Output::new(streams.stdout, max_message);
     let events = Arc::new(events);
     let (messages, output_seen) = (events.clone(), has_output.clone());
     let mut reader = relay_task::spawn(async move {
@@ -96,7 +94,7 @@ async fn run(
     writer.abort();
     let status = timeout(EXIT_TIMEOUT, tree.wait()).await.ok().flatten();
     tree.end().await;
-    ended.send_replace(true);
+    drop((output_running, errors_running));
     if !reader.is_finished() {
         let _ = reader.await;
     }
@@ -107,19 +105,19 @@ async fn run(
 /// The lines of one of the server's streams, until it closes or falls silent after the server's end.
 struct Output {
     lines: Lines<Box<dyn ServerStream>>,
-    ended: Option<Pin<Box<dyn Future<Output = ()> + Send>>>,
+    ended: Option<oneshot::Receiver<()>>,
 }
 
 impl Output {
-    fn new(stream: Box<dyn ServerStream>, limit: usize, ended: &watch::Sender<bool>) -> Self {
-        let mut ended = ended.subscribe();
-        let ended = Box::pin(async move { drop(ended.changed().await) });
-        Self { lines: Lines::new(stream, limit), ended: Some(ended) }
+    /// Dropping the sender says that the server has ended.
+    fn new(stream: Box<dyn ServerStream>, limit: usize) -> (Self, oneshot::Sender<()>) {
+        let (running, ended) = oneshot::channel();
+        (Self { lines: Lines::new(stream, limit), ended: Some(ended) }, running)
     }
 
     async fn next(&mut self) -> Option<Bytes> {
         if let Some(ended) = &mut self.ended {
-            tokio::select! { biased; line = self.lines.next() => return line, () = ended => self.ended = None }
+            tokio::select! { biased; line = self.lines.next() => return line, _ = ended => self.ended = None }
         }
         loop {
             // A caller that reads the pipe may be busy for longer than the timeout.

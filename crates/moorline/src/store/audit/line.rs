@@ -33,6 +33,8 @@ pub(super) struct SessionKeys {
     account: String,
     client: String,
     policy: String,
+    /// The three before this, in one piece.
+    context: String,
 }
 
 /// What the writer adds to a decision.
@@ -56,6 +58,7 @@ impl SessionKeys {
             account: member("user", &json!(user())) + &member("machine", &json!(machine)),
             client: member("client", &Value::Null),
             policy: String::new(),
+            context: String::new(),
         };
         keys.set_policy(policy);
         keys
@@ -64,68 +67,75 @@ impl SessionKeys {
     pub fn set_policy(&mut self, policy: &Policy) {
         let path = policy.path.to_string_lossy();
         self.policy = member("policy", &json!({"path": path, "digest": policy.digest}));
+        self.join_context();
     }
 
     pub fn set_client(&mut self, name: &str, version: Option<&str>) {
         let name = text::excerpt(name, MAX_NAME);
         let version = version.map(|version| text::excerpt(version, MAX_NAME));
         self.client = member("client", &json!({"name": name, "version": version}));
+        self.join_context();
+    }
+
+    fn join_context(&mut self) {
+        self.context = [&*self.account, &self.client, &self.policy].concat();
     }
 
     /// Appends the record of `decision` to `out`, with its line break.
     pub fn write(&mut self, out: &mut String, stamp: Stamp<'_>, decision: &Decision) {
-        out.push_str(&self.start);
+        push(out, &self.start);
         self.time.push(out, stamp.time);
-        out.push_str(r#"","entry":"#);
+        push(out, r#"","entry":"#);
         push_text(out, stamp.entry);
-        out.push_str(&self.origin);
+        push(out, &self.origin);
         match stamp.peer {
             Some(peer) => _ = write!(out, r#","peer":"{peer}""#),
-            None => out.push_str(r#","peer":null"#),
+            None => push(out, r#","peer":null"#),
         }
         push_verdict(out, decision);
-        out.push_str(&self.ids);
+        push(out, &self.ids);
         push_number(out, r#","seq":"#, stamp.seq);
-        out.push_str(&self.account);
-        out.push_str(&self.client);
-        out.push_str(&self.policy);
+        push(out, &self.context);
         push_call(out, decision);
-        out.push_str("}\n");
+        push(out, "}\n");
     }
 }
 
 fn push_verdict(out: &mut String, Decision { event, tool, verdict, .. }: &Decision) {
     push_word(out, r#","event":""#, event.as_str());
-    out.push_str(r#","tool":"#);
+    push(out, r#","tool":"#);
     match tool {
         Some(tool) => push_text(out, tool),
-        None => out.push_str("null"),
+        None => push(out, "null"),
     }
     push_word(out, r#","verdict":""#, verdict.action.as_str());
-    out.push_str(r#","rule":"#);
+    push(out, r#","rule":"#);
     push_text(out, verdict.rule.as_str());
-    out.push_str(r#","reason":"#);
+    push(out, r#","reason":"#);
     push_text(out, &verdict.reason);
 }
 
 /// `request`, and the keys that only some records have.
 fn push_call(out: &mut String, decision: &Decision) {
-    out.push_str(r#","request":"#);
+    push(out, r#","request":"#);
     push_json(out, decision.request.as_deref().unwrap_or("null"));
     if let Some(would) = decision.verdict.would {
         push_word(out, r#","would":""#, would.as_str());
     }
     if let Some(ending) = decision.ending {
-        out.push_str(match ending.outcome {
-            CallOutcome::Ok => r#","outcome":"ok""#,
-            CallOutcome::Error => r#","outcome":"error""#,
-            CallOutcome::Cancelled => r#","outcome":"cancelled""#,
-        });
+        push(
+            out,
+            match ending.outcome {
+                CallOutcome::Ok => r#","outcome":"ok""#,
+                CallOutcome::Error => r#","outcome":"error""#,
+                CallOutcome::Cancelled => r#","outcome":"cancelled""#,
+            },
+        );
         let millis = u64::try_from(ending.duration.as_millis()).unwrap_or(u64::MAX);
         push_number(out, r#","duration_ms":"#, millis);
     }
     if let Some(arguments) = &decision.arguments {
-        out.push_str(r#","arguments":"#);
+        push(out, r#","arguments":"#);
         if arguments.len() <= MAX_ARGUMENTS {
             push_json(out, arguments);
         } else {
@@ -142,30 +152,37 @@ fn member(name: &str, value: &Value) -> String {
     out
 }
 
+/// A record has some thirty pieces. With this inlined for each, its code would be several times as long.
+#[inline(never)]
+fn push(out: &mut String, piece: &str) {
+    out.push_str(piece);
+}
+
 fn push_number(out: &mut String, key: &'static str, number: u64) {
-    out.push_str(key);
-    out.push_str(itoa::Buffer::new().format(number));
+    push(out, key);
+    push(out, itoa::Buffer::new().format(number));
 }
 
 /// Appends one of the log's own words. `key` ends with the opening quote.
 fn push_word(out: &mut String, key: &'static str, word: &'static str) {
-    out.push_str(key);
-    out.push_str(word);
-    out.push('"');
+    push(out, key);
+    push(out, word);
+    push(out, "\"");
 }
 
 /// Appends `text` as a JSON string in which no character is invisible.
 fn push_text(out: &mut String, text: &str) {
     if is_plain(text) {
-        out.push('"');
-        out.push_str(text);
-        out.push('"');
+        push(out, "\"");
+        push(out, text);
+        push(out, "\"");
     } else {
         push_visible(out, &Value::from(text).to_string());
     }
 }
 
 /// Whether `text` is printable ASCII, and has no character that JSON escapes.
+#[inline(never)]
 fn is_plain(text: &str) -> bool {
     let is_plain = |byte: u8| matches!(byte, b' '..=b'~') && byte != b'"' && byte != b'\\';
     // Without an early exit, the compiler tests many bytes at once.
@@ -174,7 +191,7 @@ fn is_plain(text: &str) -> bool {
 
 /// Appends a JSON text on one line, with no invisible character.
 fn push_json(out: &mut String, json: &str) {
-    if is_plain(json) { out.push_str(json) } else { push_visible(out, json) }
+    if is_plain(json) { push(out, json) } else { push_visible(out, json) }
 }
 
 #[cold]
