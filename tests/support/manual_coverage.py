@@ -47,6 +47,7 @@ RUN_BY_CI = {
 # Each value is the reason.
 NOT_RUN = {
     "scripts/bench.*": "A benchmark needs an optimised build and an idle machine.",
+    "scripts/list-hot-functions.*": "It needs an optimised build and valgrind, and rewrites the list.",
     "scripts/measure-poisoning .*": "It needs the corpus, which is not in the repository.",
     "(pip|python) .*crates/moorline-classifier/training/.*": "Training needs that corpus too, and rewrites the model.",
     "scripts/fuzz.*|PROPTEST_CASES=.*": "A search for new failures takes minutes or hours.",

@@ -3,22 +3,24 @@
 //! Whoever has a message feeds it to the guard, on its own thread, and carries out the effects. So
 //! no message waits for another task before it is checked and logged.
 
+mod active_guard;
 mod lifecycle;
 mod policy_watch;
-mod relay;
 mod state;
+#[cfg(test)]
+mod tests;
 
 use std::future::poll_fn;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::Poll;
 
+use active_guard::ActiveGuard;
+pub(crate) use active_guard::Setup;
 use bytes::Bytes;
 use moorline_core::Error;
 use moorline_core::guard::Guard;
 use moorline_core::message::{Outgoing, ServerEvent};
 pub(crate) use policy_watch::WatchedPolicy;
-use relay::Relay;
-pub(crate) use relay::Setup;
 use state::{Awaited, Phase, State};
 
 use crate::workers::Workers;
@@ -62,7 +64,7 @@ impl Driver {
                     driver.update(|state| state.on_job_report(report));
                 }
             });
-            let state = State::new(Relay::new(guard, setup), workers);
+            let state = State::new(ActiveGuard::new(guard, setup), workers);
             Self { state: Mutex::new(state), turns: Turns::default() }
         })
     }
@@ -70,21 +72,20 @@ impl Driver {
     /// Gives the guard a message of the client, once both sides keep up. Returns whether the session
     /// was still open.
     pub fn on_client(&self, message: Bytes) -> impl Future<Output = bool> {
-        self.when(Awaited::RoomForClientInput, move |state| {
-            state.feed(|relay| relay.guard().on_client(&message))
-        })
+        self.when(Awaited::RoomForClientInput, move |state| state.on_client(&message))
     }
 
     /// Notes that the client will send no more.
     pub async fn on_client_finished(&self) {
-        self.when(Awaited::RoomForClientInput, |state| state.feed(Relay::start_draining)).await;
+        self.when(Awaited::RoomForClientInput, |state| state.feed(ActiveGuard::start_draining))
+            .await;
     }
 
     /// Gives the guard an event of the transport, once the client keeps up. It is dropped if the
     /// session has stopped.
     pub fn on_server(&self, event: ServerEvent) -> impl Future<Output = ()> {
         self.when(Awaited::RoomForServerInput, |state| {
-            state.feed(|relay| relay.guard().on_server(event));
+            state.feed(|active| active.clocked().on_server(event));
         })
     }
 
@@ -95,7 +96,7 @@ impl Driver {
 
     /// The next message for the client; `None` once the session is over. It is safe to cancel.
     pub fn next_for_client(&self) -> impl Future<Output = Option<Bytes>> {
-        self.when(Awaited::MessageForClient, |state| state.to_client.pop())
+        self.when(Awaited::MessageForClient, State::take_for_client)
     }
 
     /// The next message for the server; `None` once the transport has to end. It is safe to cancel.

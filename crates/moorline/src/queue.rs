@@ -46,13 +46,9 @@ impl<T> Queue<T> {
         self.bytes
     }
 
-    /// Drops the newest messages until it is not full.
-    pub fn drop_excess(&mut self) {
-        while self.is_full()
-            && let Some((_, size)) = self.items.pop_back()
-        {
-            self.bytes -= size + size_of::<T>();
-        }
+    pub fn remove_all(&mut self, is_unwanted: impl Fn(&T) -> bool) {
+        self.items.retain(|(item, _)| !is_unwanted(item));
+        self.bytes = self.items.iter().map(|(_, size)| size + size_of::<T>()).sum();
     }
 
     /// Drops every message from now on, because the reader has gone.

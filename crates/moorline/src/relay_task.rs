@@ -1,8 +1,8 @@
 //! Tasks that the thread which wakes them can run itself.
 //!
-//! Waking another thread takes longer than checking a small call. So a caller from outside the runtime
-//! can have [`run_here`] carry a message through the guard. Anything else that wakes such a task, such
-//! as a timer, has it run on the runtime's thread as usual.
+//! Waking another thread takes longer than checking a small call. So a thread outside the runtime, such as
+//! a proxy's `RelayThread` or Node's, can have [`run_here`] carry a message through the guard. Anything else
+//! that wakes such a task, such as a timer, has it run on the runtime's thread as usual.
 
 use std::cell::RefCell;
 use std::collections::VecDeque;

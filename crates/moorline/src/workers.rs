@@ -32,7 +32,7 @@ pub(crate) struct Workers {
 }
 
 impl Workers {
-    /// Each job ends with a call of `report`, on its own thread.
+    /// The thread that has run a job calls `report`.
     pub fn new(files: Arc<SessionFiles>, report: impl Fn(Report) + Send + Sync + 'static) -> Self {
         Self {
             files: Some(files),

@@ -10,6 +10,7 @@ use moorline::internal::{Lines, notice, spawn_relay_task, write_line};
 use moorline::{Connection, Error, Result};
 use moorline_core::message::{Kind, Message, reply, split_batch};
 use tokio::sync::oneshot;
+use tokio::task::JoinError;
 use tokio::time::{sleep, timeout};
 
 use crate::host_io::{self, Input, Output, Streams};
@@ -82,16 +83,19 @@ async fn relay_until(
         idle.store(0, Relaxed);
         idle_watch.note_message();
     };
-    let (report, failure) = oneshot::channel();
+    let (report, mut failure) = oneshot::channel();
     // A task of its own, so that a message does not cause timers and signals to be polled.
-    let relay = spawn_relay_task(async move {
+    let mut relay = spawn_relay_task(async move {
         if let Err(error) = host.relay(&connection, note_message).await {
             let _ = report.send((host, error));
         }
     });
     let failed = tokio::select! {
         biased;
-        failed = failure => failed.ok(),
+        ended = &mut relay => match ended.map_err(JoinError::try_into_panic) {
+            Err(Ok(panic)) => std::panic::resume_unwind(panic),
+            Ok(()) | Err(Err(_)) => failure.try_recv().ok(),
+        },
         () = stalled => None,
         () = stop => None,
     };

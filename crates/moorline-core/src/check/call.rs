@@ -77,8 +77,7 @@ impl Progress {
     }
 }
 
-/// What the rules and `on_secret` say of a call. A call that has waited for the user is ruled on again,
-/// since a link on the disk may have changed meanwhile.
+/// What the rules and `on_secret` say of a call. It uses up a ruling that was kept.
 fn rule_on(subject: &mut ClientRequest, name: &str, arguments: &str, basis: &Basis) -> Ruling {
     if subject.progress.has_ruling(basis)
         && let Some((_, _, ruling)) = subject.progress.ruling.take()
@@ -236,6 +235,7 @@ fn decide(
             Err(why) => return Err(Stop::Refuse(invalid_header(why), None)),
         }
     }
+    // The ruling is not kept while the user is asked, since a link on the disk may change meanwhile.
     Ok((tool, permission::obtain(ruling, &subject.request, &mut subject.permit, context)?))
 }
 

@@ -27,8 +27,12 @@ fn call(id: u64, params: &str) -> String {
 fn an_ambiguous_request_is_answered_and_not_sent() {
     let write =
         |arguments: &str| call(9, &format!(r#"{{"name":"write","arguments":{arguments}}}"#));
+    let many: String = (0..20).map(|number| format!(r#""key{number}":0,"#)).collect();
     let mut session = listed();
     for (request, words) in [
+        (write(&format!(r#"{{"force":false,{many}"force":true}}"#)), "repeated: `force`"),
+        (write(&format!(r#"{{{many}"FORCE":true}}"#)), "differs only in case"),
+        (call(9, r#"{"name":"read"," name":"drop"}"#), "could be read as `name`"),
         (call(9, r#"{"name":"read","name":"drop"}"#), "repeated: `name`"),
         (call(9, r#"{"name":"read","n\u0061me":"drop"}"#), "repeated: `name`"),
         (call(9, r#"{"name":"read","Name":"drop"}"#), "could be read as `name`"),

@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
-use super::state::{Awaited, Phase};
+use super::state::{Awaited, Phase, State};
 use super::{Driver, WatchedPolicy, policy_watch};
 
 /// How long a file that is being written gets when the session ends.
@@ -49,10 +49,7 @@ impl Lifecycle {
     async fn tick(&self) {
         loop {
             sleep(TICK).await;
-            self.0.update(|state| {
-                let client_keeps_up = !state.to_client.is_full();
-                state.feed(|relay| relay.on_tick(client_keeps_up));
-            });
+            self.0.update(State::on_tick);
         }
     }
 }

@@ -68,7 +68,7 @@ pub(super) async fn watch(mut policies: Vec<WatchedPolicy>, driver: &Driver) {
         let Ok((same, edits)) = polled.await else { break };
         policies = same;
         for Edit { loaded, is_managed } in edits {
-            driver.update(|state| _ = state.feed(|relay| relay.on_policy(loaded, is_managed)));
+            driver.update(|state| _ = state.feed(|active| active.on_policy(loaded, is_managed)));
         }
     }
     std::future::pending().await

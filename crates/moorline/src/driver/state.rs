@@ -6,11 +6,17 @@ use std::task::Waker;
 use bytes::Bytes;
 use moorline_core::Error;
 use moorline_core::guard::Guard;
-use moorline_core::message::Outgoing;
+use moorline_core::message::{Outgoing, Role};
 
-use super::relay::{Outlets, Relay};
+use super::active_guard::{ActiveGuard, Outlets};
 use crate::queue::Queue;
 use crate::workers::{Report, Workers};
+
+/// How many bytes a client may send while its own queue is full. One that sends and receives in turn
+/// could otherwise never get to its next read, and nobody could cancel a call that floods it.
+const MAX_SENT_WHILE_BEHIND: usize = 1 << 20;
+/// What each message counts for besides its bytes.
+const MESSAGE_OVERHEAD: usize = 16 << 10;
 
 /// A session goes through these in order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -38,10 +44,12 @@ pub(super) enum Awaited {
 }
 
 pub(super) struct State {
-    pub to_client: Queue<Bytes>,
+    to_client: Queue<Bytes>,
+    /// What the client has sent since its queue became full.
+    sent_while_behind: usize,
     to_server: Queue<Outgoing>,
     /// `None` once the session has stopped.
-    relay: Option<Relay>,
+    active: Option<ActiveGuard>,
     workers: Workers,
     phase: Phase,
     failure: Option<Error>,
@@ -50,11 +58,12 @@ pub(super) struct State {
 }
 
 impl State {
-    pub fn new(relay: Relay, workers: Workers) -> Self {
+    pub fn new(active: ActiveGuard, workers: Workers) -> Self {
         Self {
             to_client: Queue::new(),
+            sent_while_behind: 0,
             to_server: Queue::new(),
-            relay: Some(relay),
+            active: Some(active),
             workers,
             phase: Phase::Open,
             failure: None,
@@ -72,17 +81,19 @@ impl State {
     }
 
     pub fn guard(&self) -> Option<&Guard> {
-        self.relay.as_ref().map(Relay::guard_as_it_is)
+        self.active.as_ref().map(ActiveGuard::guard)
     }
 
-    /// Whether the wait for `awaited` is over. A side is read only while the other keeps up.
+    /// Whether the wait for `awaited` is over. A side is read only while the other keeps up. The guard
+    /// answers some messages itself, so the client must keep up with its own queue too.
     pub fn has(&self, awaited: Awaited) -> bool {
         match awaited {
             Awaited::RoomForClientInput => {
-                self.relay.is_none() || !self.to_client.is_full() && !self.to_server.is_full()
+                self.active.is_none()
+                    || !self.to_server.is_full() && self.sent_while_behind < MAX_SENT_WHILE_BEHIND
             }
-            Awaited::RoomForServerInput => self.relay.as_ref().is_none_or(|relay| {
-                !self.to_client.is_full() && relay.can_read_server(self.to_server.bytes())
+            Awaited::RoomForServerInput => self.active.as_ref().is_none_or(|active| {
+                !self.to_client.is_full() && active.can_read_server(self.to_server.bytes())
             }),
             Awaited::MessageForClient => match self.phase {
                 Phase::Open | Phase::ShuttingDown => !self.to_client.is_empty(),
@@ -114,20 +125,20 @@ impl State {
     }
 
     /// Gives the guard an input, and carries out the effects. Returns whether the session was open.
-    pub fn feed(&mut self, input: impl FnOnce(&mut Relay)) -> bool {
-        let Self { relay: Some(relay), to_client, to_server, workers, .. } = self else {
+    pub fn feed(&mut self, input: impl FnOnce(&mut ActiveGuard)) -> bool {
+        let Self { active: Some(active), to_client, to_server, workers, .. } = self else {
             return false;
         };
         // The caller may be the application, and a panic in a check must end only this session.
         let fed = catch_unwind(AssertUnwindSafe(|| {
-            input(relay);
-            relay.apply_effects(Outlets { to_client, to_server, workers })
+            input(active);
+            active.apply_effects(Outlets { to_client, to_server, workers })
         }));
         match fed {
             Ok(Ok(())) => self.stop_if_drained(),
             Ok(Err(error)) => self.fail(error),
             Err(_) => {
-                self.relay = None;
+                self.active = None;
                 self.fail(Error::Connection("the guard has panicked.".to_owned()));
             }
         }
@@ -141,21 +152,44 @@ impl State {
     }
 
     fn stop_if_drained(&mut self) {
-        if self.relay.as_ref().is_some_and(|relay| relay.has_drained(self.to_server.is_full())) {
+        if self.active.as_ref().is_some_and(|active| active.has_drained(!self.to_server.is_empty()))
+        {
             self.stop();
         }
     }
 
+    /// Returns whether the session was open.
+    pub fn on_client(&mut self, message: &Bytes) -> bool {
+        if self.to_client.is_full() {
+            self.sent_while_behind += message.len() + MESSAGE_OVERHEAD;
+        }
+        self.feed(|active| active.clocked().on_client(message))
+    }
+
+    pub fn on_tick(&mut self) {
+        let client_keeps_up = !self.to_client.is_full();
+        self.feed(|active| active.on_tick(client_keeps_up));
+    }
+
     pub fn on_job_report(&mut self, report: Report) {
         match self.workers.on_report(report) {
-            Ok(finished) => self.feed(|relay| relay.guard().on_finished(finished)),
-            Err(error) => self.feed(|relay| relay.guard().close(error)),
+            Ok(finished) => self.feed(|active| active.clocked().on_finished(finished)),
+            Err(error) => self.feed(|active| active.clocked().close(error)),
         };
     }
 
     pub fn on_transport_ended(&mut self) {
         self.has_transport_ended = true;
-        self.feed(|relay| relay.guard().on_transport_ended());
+        self.feed(|active| active.clocked().on_transport_ended());
+    }
+
+    /// The next message for the client.
+    pub fn take_for_client(&mut self) -> Option<Bytes> {
+        let message = self.to_client.pop();
+        if !self.to_client.is_full() {
+            self.sent_while_behind = 0;
+        }
+        message
     }
 
     /// The next message for the server.
@@ -177,13 +211,15 @@ impl State {
             return;
         }
         self.phase = Phase::FinishingWrites;
-        if let Some(relay) = self.relay.take() {
+        if let Some(active) = self.active.take() {
             let Self { to_client, to_server, workers, .. } = self;
-            let close = || relay.close(Outlets { to_client, to_server, workers });
+            let close = || active.close(Outlets { to_client, to_server, workers });
             let _ = catch_unwind(AssertUnwindSafe(close));
         }
-        // The client has been told that these have failed.
-        self.to_server.drop_excess();
+        // A request must not run once the client has been told that it failed.
+        let is_request =
+            |it: &Outgoing| matches!(it.role, Role::Request { .. } | Role::Initialize(_));
+        self.to_server.remove_all(is_request);
         self.workers.stop();
     }
 

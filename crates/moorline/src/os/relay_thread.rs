@@ -226,3 +226,52 @@ impl Drop for RelayStream {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::Read;
+    use std::os::unix::net::UnixDatagram;
+
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn more_than_a_pipe_holds_arrives_whole_and_a_dropped_stream_closes() {
+        let (thread, (reader, writer)) = (RelayThread::default(), io::pipe().unwrap());
+        let mut reader = thread.stream(reader.into()).unwrap();
+        let mut writer = thread.stream(writer.into()).unwrap();
+        let sent: Vec<_> = (0..251).cycle().take(10 * READ_SIZE).collect();
+        let copy = sent.clone();
+        relay_task::spawn(async move { writer.write_all(&copy).await.unwrap() });
+        let mut received = Vec::new();
+        reader.read_to_end(&mut received).await.unwrap();
+        assert!(received == sent);
+    }
+
+    #[tokio::test]
+    async fn a_short_read_does_not_hide_what_is_behind_it() {
+        let (sender, receiver) = UnixDatagram::pair().unwrap();
+        let mut stream = RelayThread::default().stream(receiver.into()).unwrap();
+        for packet in [b"one", b"two"] {
+            sender.send(packet).unwrap();
+        }
+        let mut both = [0; 6];
+        stream.read_exact(&mut both).await.unwrap();
+        assert_eq!(&both, b"onetwo");
+    }
+
+    #[tokio::test]
+    async fn a_stream_that_nobody_reads_leaves_the_set_and_loses_nothing() {
+        let (thread, (reader, mut writer)) = (RelayThread::default(), io::pipe().unwrap());
+        let mut unread = reader.try_clone().unwrap();
+        let mut stream = thread.stream(reader.into()).unwrap();
+        io::Write::write_all(&mut writer, b"abc").unwrap();
+        assert_eq!(stream.read_u8().await.unwrap(), b'a');
+        while stream.poller.watches()[0].registered.is_some() {
+            tokio::task::yield_now().await;
+        }
+        assert_eq!(stream.read_u8().await.unwrap(), b'b');
+        assert_eq!(unread.read(&mut [0; 9]).unwrap(), 1);
+    }
+}

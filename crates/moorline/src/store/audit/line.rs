@@ -33,7 +33,7 @@ pub(super) struct SessionKeys {
     account: String,
     client: String,
     policy: String,
-    /// The three before this, in one piece.
+    /// `account`, `client` and `policy` in one piece.
     context: String,
 }
 

@@ -40,7 +40,7 @@ pub(super) struct Outlets<'a> {
     pub workers: &'a mut Workers,
 }
 
-pub(super) struct Relay {
+pub(super) struct ActiveGuard {
     guard: Guard,
     auditor: Arc<Auditor>,
     quiet: bool,
@@ -53,7 +53,7 @@ pub(super) struct Relay {
     deadline: Option<Instant>,
 }
 
-impl Relay {
+impl ActiveGuard {
     pub fn new(guard: Guard, Setup { auditor, max_message, quiet, .. }: Setup) -> Self {
         let now = Instant::now();
         Self {
@@ -69,12 +69,12 @@ impl Relay {
     }
 
     /// The guard, with its clock set for an input.
-    pub fn guard(&mut self) -> &mut Guard {
+    pub fn clocked(&mut self) -> &mut Guard {
         self.guard.set_clock(self.opened.elapsed());
         &mut self.guard
     }
 
-    pub fn guard_as_it_is(&self) -> &Guard {
+    pub fn guard(&self) -> &Guard {
         &self.guard
     }
 
@@ -97,11 +97,11 @@ impl Relay {
     pub fn on_policy(&mut self, loaded: Result<Arc<Policy>, Error>, is_managed: bool) {
         match loaded {
             Ok(policy) => {
-                self.guard().on_policy_edited(&policy);
+                self.clocked().on_policy_edited(&policy);
                 self.auditor.set_policy(self.guard.identity().policy());
             }
-            Err(error) if is_managed => self.guard().close(error),
-            Err(error) => self.guard().on_policy_broken(&error),
+            Err(error) if is_managed => self.clocked().close(error),
+            Err(error) => self.clocked().on_policy_broken(&error),
         }
     }
 
@@ -113,7 +113,7 @@ impl Relay {
             self.seconds_reading += 1;
         }
         let seconds = self.seconds_reading;
-        self.guard().on_time(seconds);
+        self.clocked().on_time(seconds);
     }
 
     /// The error says why the guard ends the session.
@@ -148,7 +148,7 @@ impl Relay {
     /// Answers each pending request with an error.
     pub fn close(mut self, outlets: Outlets<'_>) {
         let why = "the session was closed before the server answered.";
-        self.guard().close(Error::Connection(why.to_owned()));
+        self.clocked().close(Error::Connection(why.to_owned()));
         // That the guard ends the session is no news here.
         let _ = self.apply_effects(outlets);
         self.auditor.finish();
