@@ -1,7 +1,9 @@
 //! Has the linker put the functions that each call runs next to each other.
 //!
 //! A call runs some two hundred functions once or twice each. Left where the compiler put them, each
-//! is on a page of its own, and finding those pages takes a good part of the call's time.
+//! is on a page of its own, and finding those pages takes a good part of the call's time. The
+//! functions of an idle proxy follow, so that it keeps few pages mapped.
+//!
 //! `scripts/list-hot-functions` writes the list. A name that no longer exists does no harm.
 //!
 //! This crate serves Moorline's build scripts, and its items may change in any release.
