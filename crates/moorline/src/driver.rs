@@ -7,8 +7,6 @@ mod active_guard;
 mod lifecycle;
 mod policy_watch;
 mod state;
-#[cfg(test)]
-mod tests;
 
 use std::future::poll_fn;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -174,5 +172,27 @@ impl Driver {
 
     fn lock(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{Options, open};
+
+    #[tokio::test]
+    async fn a_panic_in_the_guard_ends_the_session_and_lets_nothing_more_through() {
+        let folder = tempfile::tempdir().unwrap();
+        let policy = folder.path().join("policy.yaml");
+        std::fs::write(&policy, "version: '2.0'\nservers: {db: {}}").unwrap();
+        let options = Options::new(policy).server("db").state_dir(folder.path().join("state"));
+        let (driver, upstream) = open::detached(None, options).await.unwrap();
+        let ping = |id| format!(r#"{{"jsonrpc":"2.0","id":{id},"method":"ping"}}"#).into();
+        assert!(driver.on_client(ping(1)).await);
+        assert_eq!(upstream.receive().await, Some(ping(1)));
+
+        driver.update(|state| _ = state.feed(|_| panic!("a check has a bug")));
+        assert!(!driver.on_client(ping(2)).await);
+        assert_eq!((upstream.receive().await, driver.next_for_client().await), (None, None));
+        assert!(driver.failure().is_some());
     }
 }

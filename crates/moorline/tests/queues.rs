@@ -1,18 +1,20 @@
+//! What a connection does when a side is slow, when several tasks use it, and when it ends.
+#![cfg(test)]
+
+use bytes::Bytes;
+use moorline::internal::Upstream;
+use moorline::{Connection, Options};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::runtime::Builder;
 
-use super::*;
-use crate::transport::Upstream;
-use crate::{Options, open};
-
-async fn session() -> (Arc<Driver>, Upstream, TempDir) {
+async fn session() -> (Connection, Upstream, TempDir) {
     let folder = tempfile::tempdir().unwrap();
     let policy = folder.path().join("policy.yaml");
     std::fs::write(&policy, "version: '2.0'\nservers: {db: {}}").unwrap();
     let options = Options::new(policy).server("db").state_dir(folder.path().join("state"));
-    let (driver, upstream) = open::detached(None, options.quiet(true)).await.unwrap();
-    (driver, upstream, folder)
+    let (connection, upstream) = Connection::detached(options.quiet(true)).await.unwrap();
+    (connection, upstream, folder)
 }
 
 fn ping(id: u64) -> Bytes {
@@ -39,10 +41,10 @@ fn parse(message: Option<Bytes>) -> Value {
 
 #[tokio::test]
 async fn senders_that_wait_for_a_slow_server_keep_their_order() {
-    let (driver, upstream, _folder) = session().await;
+    let (connection, upstream, _folder) = session().await;
     for id in 0..500 {
-        let driver = driver.clone();
-        tokio::spawn(async move { driver.on_client(ping(id)).await });
+        let connection = connection.clone();
+        tokio::spawn(async move { connection.send(ping(id)).await });
     }
     for id in 0..500 {
         assert_eq!(parse(upstream.receive().await)["id"], id);
@@ -51,13 +53,13 @@ async fn senders_that_wait_for_a_slow_server_keep_their_order() {
 
 #[tokio::test]
 async fn each_request_from_several_threads_gets_one_answer() {
-    let (driver, upstream, _folder) = session().await;
+    let (connection, upstream, _folder) = session().await;
     for first in [0, 1000, 2000] {
-        let driver = driver.clone();
+        let connection = connection.clone();
         std::thread::spawn(move || {
             Builder::new_current_thread().build().unwrap().block_on(async {
                 for id in first..first + 1000 {
-                    assert!(driver.on_client(ping(id)).await);
+                    connection.send(ping(id)).await.unwrap();
                 }
             });
         });
@@ -70,7 +72,7 @@ async fn each_request_from_several_threads_gets_one_answer() {
     });
     let mut answered = Vec::new();
     while answered.len() < 3000 {
-        let reply = parse(driver.next_for_client().await);
+        let reply = parse(connection.receive().await.unwrap());
         assert_eq!(reply["result"], json!({}));
         answered.push(reply["id"].as_u64().unwrap());
     }
@@ -79,49 +81,38 @@ async fn each_request_from_several_threads_gets_one_answer() {
 }
 
 #[tokio::test]
-async fn a_panic_in_the_guard_ends_the_session_and_lets_nothing_more_through() {
-    let (driver, upstream, _folder) = session().await;
-    assert!(driver.on_client(ping(1)).await);
-    assert_eq!(parse(upstream.receive().await)["id"], 1);
-    driver.update(|state| _ = state.feed(|_| panic!("a check has a bug")));
-    assert!(!driver.on_client(ping(2)).await);
-    assert_eq!((upstream.receive().await, driver.next_for_client().await), (None, None));
-    assert!(driver.failure().is_some());
-}
-
-#[tokio::test]
 async fn a_client_that_is_flooded_can_still_send_but_not_without_end() {
-    let (driver, upstream, _folder) = session().await;
+    let (connection, upstream, _folder) = session().await;
     while !waits(upstream.send(notification("notifications/message"))).await {}
-    assert!(!waits(driver.on_client(ping(1))).await);
+    assert!(!waits(connection.send(ping(1))).await);
     assert_eq!(parse(upstream.receive().await)["id"], 1);
 
     let mut refused = 0;
-    while !waits(driver.on_client("no JSON".into())).await {
+    while !waits(connection.send("no JSON")).await {
         refused += 1;
         assert!(refused < 100);
     }
-    while !waits(driver.next_for_client()).await {}
-    assert!(!waits(driver.on_client(ping(2))).await);
+    while !waits(connection.receive()).await {}
+    assert!(!waits(connection.send(ping(2))).await);
 }
 
 #[tokio::test]
 async fn the_last_notifications_of_a_client_wait_for_a_slow_server() {
-    let (driver, upstream, _folder) = session().await;
-    driver.on_client(notification("last")).await;
-    driver.on_client_finished().await;
-    assert!(waits(driver.until_over()).await);
+    let (connection, upstream, _folder) = session().await;
+    connection.send(notification("last")).await.unwrap();
+    connection.finish().await;
+    assert!(waits(connection.receive()).await);
     assert_eq!(parse(upstream.receive().await)["method"], "last");
-    driver.until_over().await;
+    assert_eq!(connection.receive().await.unwrap(), None);
 }
 
 #[tokio::test]
 async fn a_request_that_was_reported_as_failed_is_not_sent_afterwards() {
-    let (driver, upstream, _folder) = session().await;
-    driver.on_client(ping(1)).await;
-    driver.on_client(notification("last")).await;
-    driver.stop();
-    assert!(parse(driver.next_for_client().await)["error"].is_object());
+    let (connection, upstream, _folder) = session().await;
+    connection.send(ping(1)).await.unwrap();
+    connection.send(notification("last")).await.unwrap();
+    connection.close().await;
+    assert!(parse(connection.receive().await.unwrap())["error"].is_object());
     assert_eq!(parse(upstream.receive().await)["method"], "last");
     assert_eq!(upstream.receive().await, None);
 }
@@ -129,14 +120,14 @@ async fn a_request_that_was_reported_as_failed_is_not_sent_afterwards() {
 #[test]
 fn a_session_whose_runtime_has_gone_answers_what_was_pending_and_is_over() {
     let runtime = || Builder::new_current_thread().enable_all().build().unwrap();
-    let (driver, _upstream, _folder) = runtime().block_on(async {
+    let (connection, _upstream, _folder) = runtime().block_on(async {
         let session = session().await;
-        assert!(session.0.on_client(ping(1)).await);
+        session.0.send(ping(1)).await.unwrap();
         session
     });
     runtime().block_on(async {
-        driver.until_over().await;
-        assert!(parse(driver.next_for_client().await)["error"].is_object());
-        assert_eq!(driver.next_for_client().await, None);
+        connection.close().await;
+        assert!(parse(connection.receive().await.unwrap())["error"].is_object());
+        assert_eq!(connection.receive().await.unwrap(), None);
     });
 }
