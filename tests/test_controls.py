@@ -92,6 +92,27 @@ def test_a_relative_path_is_tried_against_the_roots_that_the_host_gave(project, 
     assert mock.calls == ["read"]
 
 
+@pytest.mark.parametrize(("target", "calls"), [("docs/b.txt", ["read"]), ("private.txt", [])])
+def test_a_link_that_changes_while_the_user_is_asked_is_judged_again(project, mock, target, calls):
+    link = project.folder / "docs/link"
+    link.parent.mkdir()
+    for name in ("docs/a.txt", target):
+        (project.folder / name).touch()
+    link.symlink_to(project.folder / "docs/a.txt")
+    rules = [{"name": "read", "action": "ask", "condition": "inside(args.path, 'docs')"}]
+    project.policy({"mock": {"transport": mock.transport, "tools": rules}})
+    session = project.proxy("mock")
+    session.initialize({"elicitation": {}})
+    call = session.start("tools/call", {"name": "read", "arguments": {"path": str(link)}})
+    question = session.expect(lambda message: message.get("method") == "elicitation/create")
+
+    link.unlink()
+    link.symlink_to(project.folder / target)
+    session.send({"id": question["id"], "result": {"action": "accept", "content": {"allow": True}}})
+    assert session.reply_to(call)["result"].get("isError", False) == (not calls)
+    assert mock.calls == calls
+
+
 def test_on_secret_knows_what_the_entry_was_given_and_leaves_its_settings_alone(project, mock):
     env = {"API_KEY": "${KEY}", "DATA": "/srv/data/notes.json", "REGION": "eu-central-1"}
     project.policy({"mock": {"transport": mock.transport | {"env": env}, "tools": ALLOW_ALL, "on_secret": "redact"}})
