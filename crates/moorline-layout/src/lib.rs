@@ -16,7 +16,7 @@ use std::{env, fs, io};
 const HOT_FUNCTIONS: &str = include_str!("../hot-functions.txt");
 
 /// Call this from the build script of a program or a shared library. It acts only on an optimised
-/// build for Linux, and only if the linker takes the script: mold and gold do not.
+/// build for Linux, and only if the linker takes the script, which gold does not.
 pub fn group_hot_functions() {
     let variable = |name| env::var(name).unwrap_or_default();
     if variable("CARGO_CFG_TARGET_OS") != "linux" || variable("OPT_LEVEL") == "0" {

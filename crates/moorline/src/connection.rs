@@ -16,14 +16,14 @@ use crate::{Error, Options, Result, Target, open};
 /// Tokio runtime with I/O and time enabled.
 #[derive(Clone)]
 pub struct Connection {
-    session: Arc<Session>,
+    session: Arc<StopOnDrop>,
     subscriber: Option<Subscriber>,
 }
 
 /// Stops the session when the last [`Connection`] has gone.
-struct Session(Arc<Driver>);
+struct StopOnDrop(Arc<Driver>);
 
-impl Drop for Session {
+impl Drop for StopOnDrop {
     fn drop(&mut self) {
         self.0.stop();
     }
@@ -35,7 +35,7 @@ impl Connection {
         let options = options.into();
         let subscriber = options.subscriber.clone();
         let driver = flush_on_error(open::open(target, options).await, &subscriber).await?;
-        Ok(Self { session: Arc::new(Session(driver)), subscriber })
+        Ok(Self { session: Arc::new(StopOnDrop(driver)), subscriber })
     }
 
     /// A session with the message checks alone, whose server is whatever answers on the [`Upstream`].
@@ -55,7 +55,7 @@ impl Connection {
         let subscriber = options.subscriber.clone();
         let opened = open::detached(origin, options).await;
         let (driver, upstream) = flush_on_error(opened, &subscriber).await?;
-        Ok((Self { session: Arc::new(Session(driver)), subscriber }, upstream))
+        Ok((Self { session: Arc::new(StopOnDrop(driver)), subscriber }, upstream))
     }
 
     /// Sends one message. It waits while the server, or the reader of [`Self::receive`], is behind.

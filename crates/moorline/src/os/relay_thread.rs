@@ -1,8 +1,8 @@
 //! A thread that waits for the pipes of a proxy, and runs the tasks that they wake.
 //!
 //! Tokio would arm a timer in the kernel for each wait, read each pipe a second time to find it
-//! empty, and wake whenever a peer has made room in one. Together with its scheduler, that costs
-//! about as much as all the checks of a small call. Timers and all else stay with the runtime.
+//! empty, and wake whenever a peer has made room in one. Each of those shows in the time of a small
+//! call. Timers and all else stay with the runtime.
 
 use std::io::{self, IoSlice};
 use std::mem::MaybeUninit;
